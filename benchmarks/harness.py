@@ -1,0 +1,58 @@
+"""What the benchmarks share. A data set has classes.txt and train/, val/ and test/ with images/, tags.csv, masks/."""
+
+import argparse
+import csv
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from patchkin import Evaluation, Reporter, Workspace
+
+
+class Stopwatch(Reporter):
+    """Sums the seconds spent in each stage."""
+
+    def __init__(self) -> None:
+        self.seconds: Counter[str] = Counter()
+
+    def warn(self, message: str) -> None:
+        """Advice on tags would only clutter the results."""
+
+    @contextmanager
+    def stage(self, title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+        started = time.perf_counter()
+        yield lambda: None
+        self.seconds[title] += time.perf_counter() - started  # type: ignore[assignment]
+
+    def show(self) -> None:
+        for title, seconds in self.seconds.items():
+            print(f"  {title:32}{seconds:8.1f} s")
+        self.seconds.clear()
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the data set's folder")
+    parser.add_argument("--no-background", dest="background", action="store_false", help="its tags cover every pixel")
+    return parser
+
+
+def score(workspace: Workspace, data: Path, split: str, *, with_tags: bool = False) -> Evaluation:
+    tags = data / split / "tags.csv" if with_tags else None
+    return workspace.evaluate(data / split / "images", data / split / "masks", data / "classes.txt", tags=tags)
+
+
+def headline(scores: Evaluation) -> str:
+    return f"per-class {scores.per_class:.1f}, mIoU {scores.miou:.1f}, pixel {scores.pixel:.1f}"
+
+
+def tags_of(split: Path) -> dict[Path, str]:
+    with (split / "tags.csv").open(newline="", encoding="utf-8") as file:
+        return {split.resolve() / "images" / row["image"]: row["tags"] for row in csv.DictReader(file)}
+
+
+def write_tags(path: Path, tags: Mapping[Path, str]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("image", "tags"), *((photo.name, cell) for photo, cell in tags.items())])

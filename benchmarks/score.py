@@ -1,0 +1,33 @@
+"""Train on a data set's train split from tags alone, score another split without its tags, and time each stage."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import Stopwatch, arguments, headline, score
+from patchkin import Workspace
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--preset")
+    parser.add_argument("--method")
+    parser.add_argument("--store")
+    parser.add_argument("--workspace", type=Path, help="keep the workspace here; a later run then skips the encoding")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        watch, train = Stopwatch(), options.data / "train"
+        workspace = Workspace(options.workspace or Path(scratch, "workspace"), reporter=watch)
+        with watch.stage("run, in all"):
+            workspace.run(
+                train / "images", train / "tags.csv", Path(scratch, "out"), background=options.background,
+                preset=options.preset, method=options.method, store=options.store, full=True,
+            )  # fmt: skip
+        scores = score(workspace, options.data, options.split)
+        print(f"{options.data.name}, {workspace.status().photos:,} photos; {options.split}: {headline(scores)}")
+        watch.show()
+
+
+if __name__ == "__main__":
+    main()

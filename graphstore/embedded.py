@@ -1,0 +1,141 @@
+"""The embedded store: one Ladybug file a generation, never written again once readers can see it."""
+
+import errno
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import ladybug
+import pandas as pd
+import pyarrow as pa
+
+from graphstore import ladybug_query
+from graphstore.errors import QueryError, StoreError, first_line
+from graphstore.files import replacing
+from graphstore.graph import Parameters
+from graphstore.ladybug_query import fetch, open_database
+from graphstore.schema import TABLES, Edges, Nodes, Table
+from graphstore.user_cypher import UserQuery
+from queries import statement
+
+_TYPES = {int: "INT64", float: "DOUBLE", str: "STRING", bool: "BOOLEAN"}
+_SPARE_BYTES = 16 * 2**20
+
+
+class EmbeddedGraph:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._database: ladybug.Database | None = None
+
+    def check(self) -> None:
+        """There is no server to refuse an edit."""
+
+    def is_current(self) -> bool:
+        try:
+            self._opened()
+        except StoreError:
+            return False
+        return True
+
+    def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
+        with _explained(QueryError), closing(ladybug.Connection(self._opened())) as connection:
+            columns, rows = fetch(connection, cypher, parameters)
+        return pd.DataFrame(rows, columns=columns)
+
+    def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
+        """In a process of its own, because some queries ignore Ladybug's time limit and some crash it."""
+        preamble = [statement("embedded/plain_plans")] if query.limits_midway else []
+        request = (str(self._path), preamble, query.cypher, dict(parameters), query.max_rows, query.seconds)
+        try:
+            child = subprocess.run(
+                [sys.executable, "-P", ladybug_query.__file__],
+                input=pickle.dumps(request),
+                capture_output=True,
+                timeout=query.seconds,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise query.too_slow() from None
+        if child.returncode:
+            raise QueryError("The query crashed the embedded store, or ran out of memory. The graph is unharmed.")
+        answer = pickle.loads(child.stdout)
+        if isinstance(answer, str):
+            raise QueryError(" ".join(answer.splitlines()[:1]))
+        return pd.DataFrame(answer[1], columns=answer[0])
+
+    @contextmanager
+    def edit(self) -> Iterator["_Builder"]:
+        self.close()
+        with replacing(self._path) as scratch, _explained(StoreError):
+            _require_space(scratch, 0)
+            with closing(open_database(str(scratch), read_only=False)) as database:
+                yield _Builder(database, scratch)
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+    def _opened(self) -> ladybug.Database:
+        if not self._database:
+            with _explained(StoreError):
+                self._database = open_database(str(self._path), read_only=True)
+        return self._database
+
+
+class _Builder:
+    """Fills a new file. Copying a whole table is some thirty times quicker than changing one row by row."""
+
+    def __init__(self, database: ladybug.Database, path: Path) -> None:
+        self._database, self._path = database, path
+        self._written: set[Table] = set()
+        for table in TABLES:
+            self._run(_creation(table), {})
+
+    def write(self, table: Table, rows: pa.Table) -> None:
+        _require_space(self._path, 3 * rows.nbytes)
+        if not len(rows):
+            return
+        if isinstance(table, Nodes) and table in self._written:
+            assignments = ", ".join(f"node.{name} = new_{name}" for name in table.columns if name != table.key)
+            update = statement("embedded/update_nodes", table=table.name, key=table.key, assignments=assignments)
+            self._run(update, {"rows": rows.rename_columns([f"new_{name}" for name in table.columns])})
+        else:
+            self._run(statement("embedded/copy", table=table.name), {"rows": rows})
+        self._written.add(table)
+
+    def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
+        with closing(ladybug.Connection(self._database)) as connection:
+            return ladybug_query.run(connection, cypher, parameters).get_as_df()
+
+    def _run(self, cypher: str, parameters: Parameters) -> None:
+        with closing(ladybug.Connection(self._database)) as connection:  # a copy's memory lasts as long as this
+            ladybug_query.run(connection, cypher, parameters)
+
+
+def _creation(table: Table) -> str:
+    if isinstance(table, Edges):
+        ends = f"FROM {table.source.name} TO {table.target.name}"
+        columns = ", ".join([ends, *(f"{name} {_TYPES[kind]}" for name, kind in table.properties.items())])
+        return statement("embedded/create_edges", table=table.name, columns=columns)
+    columns = ", ".join(f"{name} {_TYPES[kind]}" for name, kind in table.columns.items())
+    return statement("embedded/create_nodes", table=table.name, columns=columns, key=table.key)
+
+
+def _require_space(path: Path, size: int) -> None:
+    """Ladybug aborts the process on a full disk, so look first."""
+    if shutil.disk_usage(path.parent).free < size + _SPARE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path.parent))
+
+
+@contextmanager
+def _explained(kind: type[StoreError | QueryError]) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # Ladybug's only kind
+        raise kind(f"The embedded store reports: {first_line(error)}") from error

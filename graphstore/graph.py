@@ -1,0 +1,56 @@
+"""What the rest of patchkin asks of a graph store."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+import pyarrow as pa
+
+from graphstore.catalogue import EMBEDDED, Settings
+from graphstore.schema import Table
+from graphstore.user_cypher import UserQuery
+
+Parameters = Mapping[str, Any]
+
+
+class GraphReader(Protocol):
+    def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
+        """Run one of patchkin's own statements."""
+
+
+class GraphWriter(GraphReader, Protocol):
+    def write(self, table: Table, rows: pa.Table) -> None:
+        """Make the graph's table equal to `rows`, which are sorted by key.
+
+        Nodes come before their edges. In one edit, a node table may be written again with other properties.
+        """
+
+
+class Graph(GraphReader, Protocol):
+    """The graph of one generation."""
+
+    def check(self) -> None:
+        """Raise a StoreError now if an edit would be refused later."""
+
+    def is_current(self) -> bool:
+        """Whether the store holds this generation, whole."""
+
+    def edit(self) -> AbstractContextManager[GraphWriter]:
+        """Write every table. The store holds this generation once the block ends without an error."""
+
+    def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
+        """Run a user's statement within its limits."""
+
+    def close(self) -> None: ...
+
+
+def open_graph(settings: Settings, generation_folder: Path) -> Graph:
+    if settings.store == EMBEDDED:
+        from graphstore.embedded import EmbeddedGraph
+
+        return EmbeddedGraph(generation_folder / "graph.lbug")
+    from graphstore.server import Neo4jGraph
+
+    return Neo4jGraph(settings)

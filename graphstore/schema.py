@@ -1,0 +1,65 @@
+"""The graph's tables. Both stores, and the files that they are rebuilt from, follow these definitions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+REGIONS_PER_PHOTO = 1000
+"""A region's id is its photo's id times this, plus its number within the photo."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    name: str
+    columns: Mapping[str, type]
+    """The first column is the key."""
+    page: int
+    """How wide a range of keys, with its edges, fits comfortably in one server transaction."""
+
+    @property
+    def key(self) -> str:
+        return next(iter(self.columns))
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.key]
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    name: str
+    source: Nodes
+    target: Nodes
+    properties: Mapping[str, type] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> Mapping[str, type]:
+        return {"source": int, "target": int, **self.properties}
+
+    @property
+    def keys(self) -> list[str]:
+        return ["source", "target"]
+
+
+Table = Nodes | Edges
+
+_LABELLED = {"label": str, "confidence": float}
+_PLACED = dict.fromkeys(("area", "x", "y", "left", "top", "right", "bottom"), float)
+
+IMAGE = Nodes("Image", {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool}, page=500)
+REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED}, page=100 * REGIONS_PER_PHOTO)
+COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED}, page=200)
+LABEL = Nodes("Label", {"value": int, "name": str}, page=100)
+
+HAS_REGION = Edges("HAS_REGION", IMAGE, REGION)
+TAGGED = Edges("TAGGED", IMAGE, LABEL)
+ADJACENT_TO = Edges("ADJACENT_TO", REGION, REGION)
+SIMILAR_TO = Edges("SIMILAR_TO", REGION, REGION, {"score": float})
+MEMBER_OF = Edges("MEMBER_OF", REGION, COMMUNITY)
+LINKED_TO = Edges("LINKED_TO", COMMUNITY, COMMUNITY, {"links": int})
+CO_OCCURS_WITH = Edges("CO_OCCURS_WITH", LABEL, LABEL, {"cosine": float})
+LABELED_AS = Edges("LABELED_AS", COMMUNITY, LABEL, {"initial": float, "score": float})
+
+NODES = (IMAGE, LABEL, REGION, COMMUNITY)
+EDGES = (HAS_REGION, TAGGED, ADJACENT_TO, SIMILAR_TO, MEMBER_OF, LINKED_TO, CO_OCCURS_WITH, LABELED_AS)
+TABLES: tuple[Table, ...] = (*NODES, *EDGES)
+"""In an order in which they can be loaded."""

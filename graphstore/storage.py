@@ -1,0 +1,192 @@
+"""A workspace's folder: one writer at a time, and readers that only ever see a whole generation."""
+
+from __future__ import annotations
+
+import shutil
+import sqlite3
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from graphstore.catalogue import Catalogue, Settings
+from graphstore.errors import PatchkinError, WorkspaceError
+from graphstore.files import PARTIAL_SUFFIX, flush, foreign_names, own, replacing
+from graphstore.schema import NODES, TABLES
+
+if TYPE_CHECKING:  # they bring in pandas, which `status` and `predict` have no need to wait for
+    from graphstore.features import FeatureCache
+    from graphstore.generations import Generation
+    from graphstore.graph import Graph, GraphWriter
+
+T = TypeVar("T")
+
+CATALOGUE, FEATURES, GENERATIONS, LOCK = "catalogue.sqlite", "features", "generations", "writer.lock"
+READER_PATIENCE_SECONDS = 120
+
+
+class BusyError(WorkspaceError):
+    """Another writer has the workspace."""
+
+
+class Storage:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._chores: list[Callable[[], None]] = []
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / CATALOGUE).is_file()
+
+    def features(self, key: str) -> FeatureCache:
+        from graphstore.features import FeatureCache
+
+        return FeatureCache(self.root / FEATURES / key)
+
+    def folder(self, settings: Settings) -> Path:
+        """The folder of the generation that the settings name."""
+        return self.root / GENERATIONS / f"{settings.generation:06}"
+
+    def graph(self, settings: Settings) -> closing[Graph]:
+        from graphstore.graph import open_graph
+
+        return closing(open_graph(settings, self.folder(settings)))
+
+    @contextmanager
+    def reading(self) -> Iterator[Catalogue]:
+        """Keep the block short: a writer's commit waits for it, and so the generation's files stay."""
+        with self._catalogue(writing=False) as catalogue:
+            yield catalogue
+
+    @contextmanager
+    def writing(self, *, create: bool = False) -> Iterator[Catalogue]:
+        """Be the one writer. Everything done in the block is committed at its end, or not at all."""
+        from filelock import FileLock, Timeout
+
+        if create and not self.exists:
+            names = [CATALOGUE, FEATURES, GENERATIONS, LOCK]
+            if taken := foreign_names(self.root, names):
+                raise WorkspaceError(f"{self.root} is not a workspace, and its {taken[0]!r} would be overwritten.")
+            own(self.root, names)
+        elif not self.exists:
+            raise self._absent()
+        try:
+            lock = FileLock(self.root / LOCK, timeout=0).acquire()
+        except Timeout:
+            raise BusyError(f"Another patchkin is writing to {self.root}; try again when it has finished.") from None
+        with lock:
+            if not self.exists:
+                with replacing(self.root / CATALOGUE) as scratch:
+                    Catalogue.create(scratch)
+            with self._catalogue(writing=True) as catalogue:
+                self._sweep(catalogue.settings)
+                self._chores = []
+                yield catalogue
+                catalogue.commit()
+                self._sweep(catalogue.settings)
+                for chore in self._chores:
+                    chore()
+
+    def after_commit(self, *chores: Callable[[], None]) -> None:
+        """Put off deleting until nothing can need the files back."""
+        self._chores += chores
+
+    def choose_store(self, settings: Settings, store: str | None) -> None:
+        """Switch stores if one is given, and make sure of the store before any long work."""
+        settings.store = store or settings.store
+        with self.graph(settings) as graph:
+            graph.check()
+
+    @contextmanager
+    def next_generation(self, settings: Settings) -> Iterator[Generation]:
+        """A copy of the current generation for the writer to change. It counts once the catalogue is committed."""
+        from graphstore.generations import Generation
+
+        current = self.folder(settings)
+        settings.generation, settings.stamp = settings.generation + 1, uuid.uuid4().hex
+        generation = Generation(self.folder(settings))
+        try:
+            generation.folder.mkdir(parents=True)
+            if settings.generation == 1:
+                generation.clear(TABLES)
+            for path in [*current.glob("*.parquet"), *current.glob("*.safetensors")]:
+                flush(Path(shutil.copyfile(path, generation.folder / path.name)))
+            yield generation
+            settings.counts = {nodes.name: generation.count(nodes) for nodes in NODES}
+            flush(generation.folder)
+            flush(generation.folder.parent)
+        except BaseException:
+            shutil.rmtree(generation.folder, ignore_errors=True)  # a full disk wants its space back
+            raise
+
+    @contextmanager
+    def editing(self, settings: Settings, generation: Generation) -> Iterator[GraphWriter]:
+        """Bring the graph to a generation. Whatever the block has not filled in is filled in at its end."""
+        with self.graph(settings) as graph, graph.edit() as writer:
+            yield writer
+            generation.fill(writer)
+
+    def repair(self, settings: Settings) -> None:
+        """As the writer, rebuild the graph if it is lost, half written or of another generation."""
+        from graphstore.generations import Generation
+
+        with self.graph(settings) as graph:
+            if settings.generation and not graph.is_current():
+                with graph.edit() as writer:
+                    Generation(self.folder(settings)).fill(writer)
+
+    def consult(self, question: Callable[[Graph], T]) -> T:
+        """Ask the current generation's graph, and ask again if a writer changed it meanwhile."""
+        deadline = time.monotonic() + READER_PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            settings = self.settings()
+            with self.graph(settings) as graph:
+                if graph.is_current():
+                    try:
+                        answer = question(graph)
+                    except PatchkinError:
+                        if self.settings().stamp == settings.stamp:
+                            raise
+                    else:
+                        if graph.is_current():
+                            return answer
+                    continue
+            try:
+                with self.writing() as catalogue:
+                    self.repair(catalogue.settings)
+            except BusyError:
+                time.sleep(0.2)
+        raise BusyError(f"Another patchkin is still updating the graph of {self.root}; try again when it has finished.")
+
+    def settings(self) -> Settings:
+        """The settings of a workspace that has photos."""
+        with self.reading() as catalogue:
+            if not catalogue.settings.generation:
+                raise WorkspaceError(f"The workspace {self.root} has no photos yet; run `patchkin ingest` first.")
+            return catalogue.settings
+
+    @contextmanager
+    def _catalogue(self, *, writing: bool) -> Iterator[Catalogue]:
+        if not self.exists:
+            raise self._absent()
+        try:
+            with closing(Catalogue(self.root / CATALOGUE, writing=writing)) as catalogue:
+                yield catalogue
+        except sqlite3.Error as error:
+            raise WorkspaceError(f"Cannot use {self.root / CATALOGUE}: {error}.") from error
+
+    def _absent(self) -> WorkspaceError:
+        return WorkspaceError(
+            f"There is no workspace at {self.root}; make one with `patchkin run` or `patchkin ingest`."
+        )
+
+    def _sweep(self, settings: Settings) -> None:
+        """Delete outdated generations, and what an interrupted writer left."""
+        current = self.folder(settings)
+        for folder in current.parent.glob("*/"):
+            if folder != current:
+                shutil.rmtree(folder, ignore_errors=True)  # on Windows a reader may still hold it; next time, then
+        for path in current.glob(f".*{PARTIAL_SUFFIX}*"):
+            path.unlink()

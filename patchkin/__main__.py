@@ -1,0 +1,3 @@
+from patchkin.cli import main
+
+main()

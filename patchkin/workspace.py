@@ -1,0 +1,261 @@
+"""The Python interface. Each method imports its own stage, so that a command loads only what it uses."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from graphstore.catalogue import FORMAT_VERSION
+from graphstore.errors import InputError
+from graphstore.storage import Storage
+from pipeline.reporting import Reporter
+from pipeline.results import Evaluation, Ingested, Status, Written
+from pipeline.tags.layout import Layout
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from pipeline.trained import Trained
+
+PathLike = str | os.PathLike[str]
+
+DEFAULT_WORKSPACE = Path("patchkin-workspace")
+DEFAULT_OUT = Path("patchkin-out")
+QUERY_SECONDS = 60.0
+
+
+class Workspace:
+    """A collection of photos, with its graph and its model, in one folder that the first ingest creates.
+
+    Options left as None stay as the workspace remembers them. Messages go to the `patchkin`
+    logger unless another `reporter` is given; `progress=True` shows them, with bars, on standard error.
+    """
+
+    def __init__(
+        self, folder: PathLike = DEFAULT_WORKSPACE, *, progress: bool = False, reporter: Reporter | None = None
+    ) -> None:
+        if progress and not reporter:
+            from patchkin.terminal import TerminalReporter
+
+            reporter = TerminalReporter()
+        self.folder = _path(folder).absolute()
+        self._storage = Storage(self.folder)
+        self._reporter = reporter or Reporter()
+
+    @property
+    def exists(self) -> bool:
+        return self._storage.exists
+
+    def run(
+        self,
+        photos: PathLike,
+        tags: PathLike | None = None,
+        out: PathLike = DEFAULT_OUT,
+        *,
+        method: str | None = None,
+        background: bool | None = None,
+        full: bool = False,
+        overlays: bool = True,
+        tag_column: str | None = None,
+        tag_separator: str | None = None,
+        ignore_tags: Iterable[str] = (),
+        merge_tags: Mapping[str, str] | None = None,
+        store: str | None = None,
+        preset: str | None = None,
+        weights: PathLike | None = None,
+        scheduler: str | None = None,
+    ) -> Written:
+        """Ingest, train, and write a mask for every photo in the workspace."""
+        from pipeline.outputs import check_output
+        from pipeline.predict import own_requests, write_masks
+        from pipeline.train import TrainOptions, train
+
+        training = TrainOptions(method, background, full=full)
+        check_output(_path(out))
+        ingested = self.ingest(
+            photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tags,
+            merge_tags=merge_tags, store=store, preset=preset, weights=weights, scheduler=scheduler,
+        )  # fmt: skip
+        train(self._storage, training, self._reporter)
+        trained = self._trained(members=True)
+        written = write_masks(trained, own_requests(trained), {}, _path(out), self._reporter, overlays=overlays)
+        return Written(written.folder, written.masks, ingested.skipped | written.skipped)
+
+    def ingest(
+        self,
+        photos: PathLike,
+        tags: PathLike | None = None,
+        *,
+        tag_column: str | None = None,
+        tag_separator: str | None = None,
+        ignore_tags: Iterable[str] = (),
+        merge_tags: Mapping[str, str] | None = None,
+        store: str | None = None,
+        preset: str | None = None,
+        weights: PathLike | None = None,
+        scheduler: str | None = None,
+        dry_run: bool = False,
+    ) -> Ingested:
+        """Add a folder or one photo, or bring the workspace up to date with it. Only new content is encoded."""
+        from pipeline import ingest
+
+        options = ingest.IngestOptions(
+            _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
+            store, preset, _optional(weights), scheduler,
+        )  # fmt: skip
+        return (ingest.dry_run if dry_run else ingest.ingest)(self._storage, _path(photos), options, self._reporter)
+
+    def train(
+        self, *, method: str | None = None, background: bool | None = None, full: bool = False, store: str | None = None
+    ) -> Status:
+        """Train the model, or update it with what has changed. `full` cuts the communities afresh."""
+        from pipeline.train import TrainOptions, train
+
+        train(self._storage, TrainOptions(method, background, store, full), self._reporter)
+        return self.status()
+
+    @overload
+    def predict(
+        self,
+        photos: PathLike,
+        out: PathLike = ...,
+        *,
+        tags: PathLike | None = ...,
+        tag_column: str | None = ...,
+        tag_separator: str | None = ...,
+        overlays: bool = ...,
+        weights: PathLike | None = ...,
+        scheduler: str | None = ...,
+    ) -> Written: ...
+
+    @overload
+    def predict(
+        self, photos: NDArray[Any], *, tags: Iterable[str] | None = ..., weights: PathLike | None = ...
+    ) -> NDArray[Any]: ...
+
+    def predict(
+        self,
+        photos: PathLike | NDArray[Any],
+        out: PathLike = DEFAULT_OUT,
+        *,
+        tags: Any = None,
+        tag_column: str | None = None,
+        tag_separator: str | None = None,
+        overlays: bool = True,
+        weights: PathLike | None = None,
+        scheduler: str | None = None,
+    ) -> Written | NDArray[Any]:
+        """Write masks for a folder or one photo, or return the mask of an array. Tags restrict the labels.
+
+        An array is (height, width) or (height, width, 3 or 4) in RGB order, and its `tags` are names.
+        Its mask is (height, width), and `classes()[value]` names each value.
+        """
+        import numpy as np
+
+        from pipeline import predict
+
+        trained = self._trained(weights)
+        if not isinstance(photos, str | os.PathLike):
+            return predict.predict_array(
+                trained, np.asarray(photos), None if tags is None else _several(tags), self._reporter
+            )
+        found = predict.requests_for(
+            trained, _path(photos), _optional(tags), Layout(tag_column, tag_separator), self._reporter
+        )
+        return predict.write_masks(trained, *found, _path(out), self._reporter, overlays=overlays, scheduler=scheduler)
+
+    def evaluate(
+        self,
+        photos: PathLike,
+        masks: PathLike,
+        classes: PathLike,
+        *,
+        tags: PathLike | None = None,
+        weights: PathLike | None = None,
+    ) -> Evaluation:
+        """Score predictions against true masks, whose values or colours the `classes` file names."""
+        from pipeline.evaluate import evaluate
+        from pipeline.predict import requests_for
+
+        trained = self._trained(weights)
+        requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
+        return evaluate(trained, requests, _path(masks), _path(classes), self._reporter)
+
+    def remove(self, *paths: PathLike, missing: bool = False) -> list[str]:
+        """Take photos or folders out of the workspace; with `missing`, all whose files are gone. Returns their paths."""
+        from pipeline.remove import remove
+
+        return remove(self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter)
+
+    def export(self, kind: str, out: PathLike, *, batch: int | None = None, unsure: float | None = None) -> Path:
+        """Write "png", "coco", "cvat" or "graphml". In "png", pixels less confident than `unsure` become 255."""
+        from pipeline.exports.stage import export
+
+        return export(self._storage, kind, _path(out), batch, unsure, self._reporter)
+
+    def query(
+        self,
+        cypher: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        seconds: float = QUERY_SECONDS,
+        max_rows: int | None = None,
+    ) -> pd.DataFrame:
+        """Run Cypher that only reads, or a named query. Nodes and relationships come back as dicts."""
+        from pipeline.asking import ask
+
+        return ask(self._storage, cypher, parameters or {}, seconds, max_rows)
+
+    def region_graph(self, image: int) -> nx.Graph[int]:
+        """One photo's regions, by id and with their properties, joined where they touch."""
+        from pipeline.asking import region_graph
+
+        return region_graph(self._storage, image)
+
+    def community_graph(self) -> nx.Graph[int]:
+        """The communities, by id and with their properties. Each edge has its number of `links`."""
+        from pipeline.asking import community_graph
+
+        return community_graph(self._storage)
+
+    def classes(self) -> list[str]:
+        """The name of each mask value in turn, from the background's 0."""
+        from pipeline.tags.vocabulary import class_names
+
+        with self._storage.reading() as catalogue:
+            return class_names(catalogue.labels())
+
+    def status(self) -> Status:
+        """Counts and settings. It needs no database server."""
+        with self._storage.reading() as catalogue:
+            settings, sources = catalogue.settings, catalogue.sources()
+        counts = [settings.counts.get(nodes, 0) for nodes in ("Image", "Region", "Community", "Label")]
+        return Status(
+            photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
+            trained=settings.trained, up_to_date=settings.up_to_date, store=settings.store, preset=settings.preset,
+            method=settings.method, background=settings.background, sources=[str(folder) for folder in sources.values()],
+            generation=settings.generation, format=FORMAT_VERSION,
+        )  # fmt: skip
+
+    def _trained(self, weights: PathLike | None = None, *, members: bool = False) -> Trained:
+        from pipeline.trained import Trained
+
+        return Trained.load(self._storage, self._reporter, _optional(weights), members=members)
+
+
+def _path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file or folder, not {path!r}.")
+    return Path(os.path.expanduser(path))
+
+
+def _optional(path: PathLike | None) -> Path | None:
+    return None if path is None else _path(path)
+
+
+def _several(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,75 @@
+"""Array types, and the small operations that several steps share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+
+TINY = 1e-9
+
+
+def unit(vectors: Floats | Ints) -> Floats:
+    """Scale each vector along the last axis to length 1, in single precision. Zero stays zero."""
+    floats = vectors.astype(np.float32, copy=False)
+    lengths = np.sqrt(np.einsum("...i,...i->...", floats, floats))
+    return floats / np.maximum(lengths, TINY)[..., None]
+
+
+def pack_directions(vectors: Floats) -> NDArray[np.int8]:
+    """Keep the direction of each vector in a quarter of the space. `unit` unpacks it."""
+    peaks = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), TINY)
+    return np.rint(vectors * (127 / peaks)).astype(np.int8)
+
+
+def centred(vectors: Floats | Ints, centre: Floats) -> Floats:
+    """Directions as seen from the collection's mean, which removes what all photos have in common."""
+    return unit(unit(vectors) - centre)
+
+
+def softmax(scores: Floats, axis: int = -1) -> Floats:
+    odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    return odds / odds.sum(axis=axis, keepdims=True)
+
+
+def relative_to_best(scores: Floats) -> Floats:
+    """Divide each column by its maximum. A column with nothing above zero stays at or below zero."""
+    best = scores.max(axis=0)
+    return scores / np.where(best > TINY, best, 1)
+
+
+def blocks(count: int, size: int = 8192) -> Iterator[slice]:
+    """Slices that cover range(count), for work whose scratch space must not grow with the collection."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def grid_shape(cells: int, height: int, width: int) -> tuple[int, int]:
+    """Rows and columns of about `cells` square cells that tile a photo."""
+    short_side = max(1, round((cells * min(height, width) / max(height, width)) ** 0.5))
+    long_side = round(cells / short_side)
+    return (short_side, long_side) if height <= width else (long_side, short_side)
+
+
+def resized(pixels: Pixels, height: int, width: int) -> Pixels:
+    shrinking = height * width < pixels.shape[0] * pixels.shape[1]
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+
+
+def shrunk(pixels: Pixels, long_side: int) -> Pixels:
+    """The photo with neither side above `long_side`."""
+    height, width = pixels.shape[:2]
+    scale = long_side / max(height, width)
+    return pixels if scale >= 1 else resized(pixels, max(1, round(height * scale)), max(1, round(width * scale)))
+
+
+def resampled(values: Ints, height: int, width: int) -> Ints:
+    """A map of indices at another size, each pixel taking the value under its centre."""
+    rows = (2 * np.arange(height) + 1) * values.shape[0] // (2 * height)
+    columns = (2 * np.arange(width) + 1) * values.shape[1] // (2 * width)
+    return values.take(rows, axis=0).take(columns, axis=1)

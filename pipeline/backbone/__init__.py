@@ -1,0 +1,1 @@
+"""Patch tokens from a frozen DINOv2, run by ONNX Runtime."""

@@ -1,0 +1,62 @@
+"""The visual edges of the region graph (Eq. 1 and 2)."""
+
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from pipeline.arrays import Bools, Floats, Ints, blocks
+from pipeline.collection import Tags
+
+NEIGHBOURS = 10
+EXACT_UP_TO = 8_000
+"""With more regions than this, only the nearest cells of an inverted index are searched."""
+CELLS_SEARCHED = 8
+
+
+class Similar(NamedTuple):
+    source: Ints
+    target: Ints
+    score: Floats
+
+
+def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, count: int = NEIGHBOURS) -> Similar:
+    """For each region of the `asking` photos, its nearest regions in other photos that share a tag.
+
+    `points` have length 1, and photo i has those from starts[i] up to starts[i + 1].
+    """
+    # Giving every photo the same whole number of bytes in the index's id space makes the gate a quick bitmap.
+    sizes = np.diff(starts)
+    stride = -(-int(sizes.max()) // 8) * 8
+    index = _inverted_index(
+        points, np.arange(len(points)) + np.repeat(np.arange(len(sizes)) * stride - starts[:-1], sizes)
+    )
+
+    found = [Similar(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
+    for photo in asking:
+        gate = np.repeat(_may_link(tags, photo).view(np.uint8) * 255, stride // 8)
+        search = faiss.SearchParametersIVF(sel=faiss.IDSelectorBitmap(gate), nprobe=CELLS_SEARCHED)
+        scores, ids = index.search(points[starts[photo] : starts[photo + 1]], count, params=search)
+        rows, hits = np.nonzero(ids >= 0)[0], ids[ids >= 0]
+        target = starts[hits // stride] + hits % stride
+        found.append(Similar((starts[photo] + rows).astype(np.int32), target.astype(np.int32), scores[ids >= 0]))
+    return Similar(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _may_link(tags: Tags, photo: int) -> Bools:
+    """Eq. 2's label similarity. Negatives share the background; an untagged photo may show anything."""
+    own = np.flatnonzero(tags.present[photo])
+    allowed = tags.present[:, own].any(axis=1) if len(own) else tags.known.copy()
+    allowed[photo] = False
+    return allowed
+
+
+def _inverted_index(points: Floats, ids: Ints) -> faiss.Index:
+    count, width = points.shape
+    cells = 1 if count <= EXACT_UP_TO else round(2 * count**0.5)
+    index = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 6, 1, 40
+    index.train(points)
+    for rows in blocks(count, 100_000):
+        index.add_with_ids(points[rows], ids[rows])
+    return index

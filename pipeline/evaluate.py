@@ -1,0 +1,81 @@
+"""The evaluate stage: predict, and compare with true masks. Classes are joined by name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from graphstore.errors import InputError
+from pipeline.arrays import Ints
+from pipeline.folders import digest_of
+from pipeline.photos import UnreadableError, decode
+from pipeline.predict import Request
+from pipeline.reporting import Reporter, counted, some_of
+from pipeline.results import Evaluation
+from pipeline.scoring import summarise, tally
+from pipeline.tags.vocabulary import BACKGROUND
+from pipeline.text import folded
+from pipeline.trained import Trained
+from pipeline.truth import Classes, find_truth, read_truth
+from pipeline.workers import PhotoFile, for_each
+
+
+def evaluate(
+    trained: Trained, requests: Sequence[Request], masks: Path, classes_file: Path, reporter: Reporter
+) -> Evaluation:
+    classes = Classes.read(classes_file)
+    truths = find_truth(masks, [request.path for request in requests], [request.stem for request in requests])
+    if without := [request.path for request in requests if request.path not in truths]:
+        reporter.warn(f"Not scored, for want of a mask: {counted(len(without), 'photo')} ({some_of(without)}).")
+    requests = [request for request in requests if request.path in truths]
+    names, from_truth, from_model = _joined(trained, classes)
+    trained.encoder.prepare(reporter)
+
+    def score(request: Request) -> Ints:
+        truth = read_truth(truths[request.path], classes)
+        content = PhotoFile(request.location).read()
+        digest = digest_of(content)
+        appearance = (
+            trained.appearance(digest) if digest in trained.cache else trained.encoder.appearance(decode(content))
+        )
+        if truth.shape != tuple(appearance.size):
+            sizes = [f"{width} x {height}" for height, width in (truth.shape, appearance.size)]
+            raise InputError(f"{truths[request.path]} is {sizes[0]}, but its photo is {sizes[1]}.")
+        return tally(from_truth[truth], from_model[trained.model.segment(appearance, request.labels)[0]], len(names))
+
+    counts, skipped = np.zeros((3, len(names)), np.int64), {}
+    for result, request in zip(
+        reporter.track("Scoring", for_each(score, requests), len(requests)), requests, strict=True
+    ):
+        if isinstance(result, UnreadableError):
+            skipped[request.path] = str(result)
+        else:
+            counts += result
+    reporter.skipped(skipped)
+    evaluation = summarise(counts, names, len(requests) - len(skipped))
+    declared = {names[at] for at in from_truth[:-1]}
+    return replace(
+        evaluation, classes=[row for row in evaluation.classes if row.name in declared or row.predicted_area]
+    )
+
+
+def _joined(trained: Trained, classes: Classes) -> tuple[list[str], Ints, Ints]:
+    """One list of classes, and the position in it of each true class (and of IGNORED, last) and each mask value."""
+    vocabulary, names, positions = trained.vocabulary, list[str](), dict[int | str, int]()
+
+    def position(key: int | str, name: str) -> int:
+        if key not in positions:
+            positions[key] = len(names)
+            names.append(name)
+        return positions[key]
+
+    def key_of(at: int, name: str) -> int | str:
+        """The model's value for a true class. Ignored tags are background, and so is value 0 under any other name."""
+        if values := vocabulary.values([name]):
+            return min(values)
+        return 0 if vocabulary.spelling(name) is None or classes.by_value.get(0) == at else folded(name)
+
+    from_truth = [position(key_of(at, name), name) for at, name in enumerate(classes.names)]
+    from_model = [position(value, name if value else BACKGROUND) for value, name in enumerate(trained.class_names)]
+    return names, np.array([*from_truth, -1]), np.array(from_model)

@@ -1,0 +1,58 @@
+"""COCO JSON, with one run-length-encoded annotation for each label in each photo. Polygons would fill holes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as rle
+
+from graphstore.files import replacing
+from pipeline.arrays import Ints, Pixels
+from pipeline.exports.selection import Selection
+from pipeline.trained import Member
+
+
+def export_coco(selection: Selection, out: Path) -> None:
+    # Positions in the whole workspace, so that the exports of different batches agree.
+    ids = {member.path: number for number, member in enumerate(selection.trained.members, 1)}
+
+    def annotate(member: Member, mask: Ints, _: Pixels) -> list[dict[str, Any]]:
+        return [{"image_id": ids[member.path], **annotation} for annotation in annotations(mask)]
+
+    found = (annotation for of_photo in selection.each(annotate) for annotation in of_photo)
+    document = {
+        "info": {"description": "Masks predicted by patchkin from image-level tags"},
+        "licenses": [],
+        "categories": [
+            {"id": value, "name": name, "supercategory": ""}
+            for value, name in selection.trained.vocabulary.names.items()
+        ],
+        "images": [
+            {
+                "id": ids[member.path],
+                "file_name": member.path,
+                "width": member.photo.width,
+                "height": member.photo.height,
+            }
+            for member in selection.members
+        ],
+        "annotations": [{"id": number, **annotation} for number, annotation in enumerate(found, 1)],
+    }
+    with replacing(out) as scratch:
+        scratch.write_text(json.dumps(document), encoding="ascii")
+
+
+def annotations(mask: Ints) -> list[dict[str, Any]]:
+    by_column = np.asfortranarray(mask)
+    codes = {int(value): rle.encode((by_column == value).view(np.uint8)) for value in np.unique(mask) if value}
+    return [
+        {
+            "category_id": value,
+            "segmentation": {"size": code["size"], "counts": code["counts"].decode()},
+            "area": int(rle.area(code)),
+            "bbox": rle.toBbox(code).tolist(),
+            "iscrowd": 0,
+        }
+        for value, code in codes.items()
+    ]

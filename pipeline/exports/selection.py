@@ -1,0 +1,43 @@
+"""Which photos an export covers, and their masks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from graphstore.errors import InputError
+from pipeline.arrays import Ints, Pixels
+from pipeline.reporting import Reporter
+from pipeline.trained import Member, Trained
+from pipeline.workers import in_threads
+
+T = TypeVar("T")
+
+
+def check_batch(batch: int | None, batches: set[int]) -> None:
+    if batch is not None and batch not in batches:
+        raise InputError(f"There is no batch {batch}; the workspace has {', '.join(map(str, sorted(batches)))}.")
+
+
+@dataclass(frozen=True)
+class Selection:
+    trained: Trained
+    batch: int | None
+    reporter: Reporter
+
+    def __post_init__(self) -> None:
+        check_batch(self.batch, {member.photo.batch for member in self.trained.members})
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for member in self.trained.members if self.batch in (None, member.photo.batch)]
+
+    def each(self, convert: Callable[[Member, Ints, Pixels], T]) -> Iterator[T]:
+        """Convert each member's mask and confidence, on all cores and in order."""
+
+        def work(member: Member) -> T:
+            return convert(
+                member, *self.trained.model.segment(self.trained.appearance(member.photo.digest), member.labels)
+            )
+
+        members = self.members
+        return self.reporter.track("Exporting", in_threads(work, members), len(members))

@@ -1,0 +1,60 @@
+"""The pixel head: a softmax over patch features, fitted to the regions' soft labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.arrays import Floats, Ints, blocks, centred, softmax
+from pipeline.collection import Regions
+
+REGIONS_PER_LABEL = 2_000
+BACKGROUND_REGIONS = 40_000
+WEIGHT_DECAY = 2e-5
+STEPS = 80
+LEARNING_RATE = 0.3
+
+
+@dataclass(frozen=True)
+class Head:
+    centre: Floats
+    weights: Floats
+    """(width, classes)."""
+    bias: Floats
+
+    def logits(self, packed: Ints) -> Floats:
+        """Scores along the last axis, for descriptors or patch tokens of any leading shape."""
+        flat = centred(packed.reshape(-1, packed.shape[-1]), self.centre) @ self.weights + self.bias
+        return flat.reshape(*packed.shape[:-1], -1)
+
+
+def fit_head(regions: Regions, targets: sparse.csr_array, rng: np.random.Generator) -> Head:
+    """`targets` is (regions, classes), with the background in column 0. Rows of zeros teach nothing."""
+    chosen = _balanced_sample(targets, rng)
+    features = np.column_stack([regions[chosen], np.ones(len(chosen), np.float32)])
+    wanted = targets[chosen].T @ features
+
+    # With classes as rows, the softmax runs along whole rows of regions, which NumPy does far more quickly.
+    weights = np.zeros((targets.shape[1], features.shape[1]), np.float32)
+    mean, variance = np.zeros_like(weights), np.zeros_like(weights)
+    for step in range(1, STEPS + 1):  # Adam
+        predicted = sum(
+            softmax(weights @ features[rows].T, axis=0) @ features[rows] for rows in blocks(len(chosen), 2048)
+        )
+        gradient = (predicted - wanted) / len(chosen)
+        gradient[:, :-1] += WEIGHT_DECAY * weights[:, :-1]
+        mean += 0.1 * (gradient - mean)
+        variance += 0.001 * (gradient**2 - variance)
+        weights -= LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.999**step)) + 1e-8)
+    return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
+
+
+def _balanced_sample(targets: sparse.csr_array, rng: np.random.Generator) -> Ints:
+    """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
+    likeliest = np.where(targets.sum(axis=1) > 0, targets.argmax(axis=1), -1)
+    return np.sort(
+        np.concatenate([
+            rng.permutation(np.flatnonzero(likeliest == column))[: REGIONS_PER_LABEL if column else BACKGROUND_REGIONS]
+            for column in range(targets.shape[1])
+        ])
+    )  # fmt: skip

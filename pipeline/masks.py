@@ -1,0 +1,65 @@
+"""From scores on a coarse grid to a mask whose borders follow the photo's edges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pipeline.arrays import Floats, Ints, Pixels, shrunk
+
+CANDIDATE_PROBABILITY = 0.15
+WINDOW = 1 / 16
+"""Of the long side."""
+EPSILON = 0.001
+FILTER_SIDE = 128
+"""The filter's coefficients are smooth, so they are found at this size (He and Sun, 2015)."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The few classes that a photo may show, with their probabilities at the size of its preview."""
+
+    classes: Ints
+    maps: list[Pixels]
+    """One (height, width) map a class; 255 is certainty."""
+
+    def decide(self, height: int, width: int) -> tuple[Ints, Pixels]:
+        """At any size, each pixel's likeliest class and its probability. One class is in memory at a time."""
+        winner = np.full((height, width), self.classes[0], np.uint8 if self.classes.max() < 256 else np.uint16)
+        maps = (cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR) for small in self.maps)
+        best = next(maps)
+        for value, probability in zip(self.classes[1:], maps, strict=True):
+            np.copyto(winner, winner.dtype.type(value), where=probability > best)
+            np.maximum(best, probability, out=best)
+        return winner, best
+
+
+def refine(probabilities: Floats, classes: Ints, grey: Pixels) -> Scores:
+    """Upsample (rows, columns, classes) to the size of `grey`, snapping it to that picture's edges."""
+    peaks = probabilities.max(axis=(0, 1))
+    candidates = np.flatnonzero(peaks >= min(CANDIDATE_PROBABILITY, peaks.max()))
+    maps = _guided_filter(grey, np.moveaxis(probabilities, -1, 0)[candidates])
+    return Scores(classes[candidates], list(maps))
+
+
+def _guided_filter(grey: Pixels, coarse_maps: Floats) -> Iterator[Pixels]:
+    """He, Sun and Tang (2010): within each window, the output is a linear function of the guide."""
+    guide = shrunk(grey, FILTER_SIDE).astype(np.float32) / 255
+    window = int(max(guide.shape) * WINDOW) | 1
+
+    def mean(values: Floats) -> Floats:
+        return cv2.blur(values, (window, window), borderType=cv2.BORDER_REFLECT)
+
+    def like(values: Floats, model: Floats | Pixels) -> Floats:
+        return cv2.resize(values, model.shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+    guide_mean = mean(guide)
+    guide_variance = mean(guide * guide) - guide_mean**2 + EPSILON
+    levels = grey.astype(np.float32)
+    for coarse in coarse_maps:
+        source = like(coarse, guide)
+        source_mean = mean(source)
+        slope = (mean(guide * source) - guide_mean * source_mean) / guide_variance
+        offset = 255 * (source_mean - slope * guide_mean)
+        yield cv2.add(like(mean(slope), grey) * levels, like(mean(offset), grey), dtype=cv2.CV_8U)

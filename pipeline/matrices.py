@@ -1,0 +1,45 @@
+"""Pulling matrices out of the graph by Cypher. Rows and columns follow the sorted ids that the caller gives."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from graphstore.graph import GraphReader
+from pipeline.arrays import Bools, Ints, blocks
+from queries import statement
+
+COMMUNITIES_PER_QUERY = 500
+"""Bounds the groups that a server must hold in memory at once."""
+
+
+def positions(ids: Ints, wanted: ArrayLike) -> Ints:
+    """Where each wanted id stands among `ids`, or -1."""
+    return pd.Index(ids).get_indexer(pd.Index(np.asarray(wanted))).astype(np.int32)
+
+
+def photo_tags(graph: GraphReader, photo_ids: Ints, values: Ints) -> Bools:
+    matrix = np.zeros((len(photo_ids), len(values)), bool)
+    _enter(matrix, graph.read(statement("training/photo_tags"), {}), photo_ids, values)
+    return matrix
+
+
+def label_pairs(graph: GraphReader, values: Ints) -> Ints:
+    """How many photos carry each pair of labels."""
+    matrix = np.zeros((len(values), len(values)), np.int64)
+    _enter(matrix, graph.read(statement("training/label_pairs"), {}), values, values)
+    return matrix
+
+
+def community_links(graph: GraphReader, ids: Ints) -> Ints:
+    """How many region edges run between each pair of communities, either way."""
+    matrix = np.zeros((len(ids), len(ids)), np.int64)
+    for some in blocks(len(ids), COMMUNITIES_PER_QUERY):
+        bounds = {"low": int(ids[some][0]), "high": int(ids[some][-1]) + 1}
+        _enter(matrix, graph.read(statement("training/community_links"), bounds), ids, ids)
+    return matrix + matrix.T
+
+
+def _enter(matrix: Ints | Bools, entries: pd.DataFrame, row_ids: Ints, column_ids: Ints) -> None:
+    rows, columns = positions(row_ids, entries.row_key), positions(column_ids, entries.column_key)
+    known = (rows >= 0) & (columns >= 0)  # users may have added nodes of their own to a server
+    matrix[rows[known], columns[known]] = entries.entry.to_numpy()[known]

@@ -1,0 +1,97 @@
+"""Masks and overlays as image files."""
+
+import io
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+
+from pipeline.arrays import Ints, Pixels
+from pipeline.palette import colours
+from pipeline.photos import UnreadableError, opened
+from pipeline.tags.vocabulary import VOID
+
+OVERLAY_OPACITY = 0.5
+LEGEND_ROW, LEGEND_FONT_SIZE, LEGEND_CHARACTERS = 22, 14, 40
+# Pillow's own font has only basic Latin, so look first for one that the system usually has.
+WIDE_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "arial.ttf")
+
+
+def mask_png(mask: Ints, class_count: int, *, palette: bool = True, stamp: str = "") -> bytes:
+    """8 bits a pixel, or 16-bit grey when there are more classes than a palette can hold."""
+    image = Image.fromarray(mask.astype(np.uint8 if class_count <= VOID else np.uint16, copy=False))
+    if palette and class_count <= VOID:
+        image.putpalette(colours()[:256].tobytes())  # all 256, or Pillow packs the values into fewer bits
+    notes = PngInfo()
+    if stamp:
+        notes.add_text("comment", stamp)
+    return image_bytes(image, "PNG", pnginfo=notes, compress_level=2)
+
+
+def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str], stamp: str = "") -> bytes:
+    """The photo tinted by a mask of its own size, above a legend."""
+    picture = pixels.copy()
+    areas = np.bincount(mask.ravel())
+    shown = [int(value) for value in np.argsort(-areas, kind="stable") if areas[value]]
+    tinted = cv2.addWeighted(pixels, 1 - OVERLAY_OPACITY, colours().take(mask, axis=0), OVERLAY_OPACITY, 0)
+    cv2.copyTo(tinted, (mask > 0).view(np.uint8), picture)
+    borders = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
+    picture[borders] = 255
+    entries = [_legend_entry(value, names[value]) for value in shown if value]
+    return image_bytes(_with_legend(picture, entries), "JPEG", quality=85, comment=stamp)
+
+
+def stamp_of(path: Path) -> str | None:
+    """What a mask or overlay was made from, as noted inside it."""
+    try:
+        with opened(path) as image:
+            comment = image.info.get("comment")
+    except UnreadableError:
+        return None
+    return comment.decode(errors="replace") if isinstance(comment, bytes) else comment
+
+
+def image_bytes(image: Image.Image, kind: str, **options: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def _with_legend(picture: Pixels, entries: Sequence[Image.Image]) -> Image.Image:
+    height = picture.shape[0]
+    width = max([picture.shape[1], *(entry.width for entry in entries)])
+    places, x, y = [], 0, height
+    for entry in entries:
+        if x + entry.width > width:
+            x, y = 0, y + LEGEND_ROW
+        places.append((x, y))
+        x += entry.width
+    canvas = Image.new("RGB", (width, y + LEGEND_ROW), "white")
+    canvas.paste(Image.fromarray(picture))
+    for entry, place in zip(entries, places, strict=True):
+        canvas.paste(entry, place)
+    return canvas
+
+
+@lru_cache(maxsize=1024)
+def _legend_entry(value: int, name: str) -> Image.Image:
+    text = name if len(name) <= LEGEND_CHARACTERS else name[: LEGEND_CHARACTERS - 3] + "..."
+    entry = Image.new("RGB", (LEGEND_ROW + round(_font().getlength(text)) + 8, LEGEND_ROW), "white")
+    draw = ImageDraw.Draw(entry)
+    draw.rectangle((5, 5, LEGEND_ROW - 6, LEGEND_ROW - 6), fill=tuple(colours()[value].tolist()))
+    draw.text((LEGEND_ROW, LEGEND_ROW // 2), text, fill="black", font=_font(), anchor="lm")
+    return entry
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    for name in WIDE_FONTS:
+        try:
+            return ImageFont.truetype(name, LEGEND_FONT_SIZE)
+        except OSError:
+            continue
+    return ImageFont.load_default(LEGEND_FONT_SIZE)

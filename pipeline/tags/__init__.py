@@ -1,0 +1,1 @@
+"""Reading tags in the forms that people have them, and turning them into labels."""

@@ -1,0 +1,157 @@
+"""Text tables and workbooks as rows of text cells, and the photo column and header within them."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from graphstore.errors import InputError, first_line
+from pipeline.tags.names import PhotoNames, has_photo_suffix
+from pipeline.text import folded, read_bytes, read_text
+
+MAX_TABLE_MEGABYTES = 100
+MAX_COLUMNS = 4_200
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+PHOTO_HEADERS = re.compile(r"(image|img|photo|picture|file|source)*(name|path|id|url)?s?")
+
+Line = tuple[int, list[str]]
+"""A row's number in its file, and its cells."""
+Reading = tuple[str, Callable[[], Iterable[Line]]]
+"""One way to see a file as a table: its description, and its lines."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: list[str]
+    """Empty where the table has none."""
+    lines: list[Line]
+    photo_column: int
+    description: str
+
+
+def text_grid(path: Path, photos: PhotoNames) -> Grid:
+    text = read_text(path, MAX_TABLE_MEGABYTES)
+    readings = [(f"cells split by {name}", partial(_text_lines, path, text, sign)) for sign, name in SEPARATORS.items()]
+    return best_grid(path, readings, photos)
+
+
+def workbook_grid(path: Path, photos: PhotoNames) -> Grid:
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path, MAX_TABLE_MEGABYTES))
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > 5 * MAX_TABLE_MEGABYTES * 10**6:
+            raise InputError(f"{path} unpacks to more than the limit of {5 * MAX_TABLE_MEGABYTES} MB.")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not concern us
+            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # many writers state them wrongly
+            rows = {sheet.title: [_cell_texts(row) for row in sheet.iter_rows(values_only=True)] for sheet in sheets}
+    except InputError:
+        raise
+    except Exception as error:  # from the zip, the XML parser or openpyxl
+        raise InputError(f"{path} is not a readable xlsx workbook: {first_line(error)}") from error
+    return best_grid(path, [(f"sheet {title!r}", partial(enumerate, rows[title], 1)) for title in rows], photos)
+
+
+def best_grid(path: Path, readings: Sequence[Reading], photos: PhotoNames) -> Grid:
+    """The reading, and the column in it, under which most cells name a photo."""
+    for sample in (200, None):  # the first rows nearly always settle it
+        votes = [_photo_votes(islice(_filled(lines()), sample), photos) for _, lines in readings]
+        best = max(range(len(votes)), key=lambda at: max(votes[at].values(), default=0))
+        if votes[best]:
+            break
+    else:
+        cells = [cell for _, cells in islice(_filled(readings[0][1]()), 5) for cell in cells if cell]
+        if not cells:
+            raise InputError(f"{path} has no rows.")
+        raise no_match(path, next(filter(has_photo_suffix, cells), cells[-1]), photos)
+
+    description, source = readings[best]
+    lines = list(_filled(source()))
+    column = _photo_column(votes[best], lines)
+    # Notes and totals leave the photo cell empty, or are passed on as rows that match nothing.
+    lines = [(number, cells) for number, cells in lines if column < len(cells)]
+    first = next(at for at, (_, cells) in enumerate(lines) if cells[column] in photos)
+    header = _header_position([cells for _, cells in lines[:first]], lines[first][1], column)
+    names = lines[header][1] if header >= 0 else []
+    rows = [(number, cells) for number, cells in lines[header + 1 :] if cells != names]
+    return Grid(names, rows, column, description)
+
+
+def no_match(path: Path, example: str, photos: PhotoNames) -> InputError:
+    return InputError(
+        f"No row of {path} matches a photo: it has {example!r}, and the photos have names like {photos.paths[0]!r}."
+    )
+
+
+def heading(cell: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", folded(cell))
+
+
+def _text_lines(path: Path, text: str, separator: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            # A quote left open swallows the lines after it, and those photos would silently go untagged.
+            if any(_swallowed_row(cell, separator) for cell in cells if "\n" in cell or "\r" in cell):
+                raise InputError(f"{path} has a quote that is never closed, on or before line {reader.line_num}.")
+            yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table at line {reader.line_num}: {error}.") from error
+
+
+def _swallowed_row(cell: str, separator: str) -> bool:
+    return any(
+        has_photo_suffix(part) for line in cell.splitlines()[1:] if separator in line for part in line.split(separator)
+    )
+
+
+def _cell_texts(row: Iterable[object]) -> list[str]:
+    return [
+        "" if cell is None else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+        for cell in row
+    ]
+
+
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    for number, cells in lines:
+        if len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:]):
+            raise InputError(f"Row {number} has more than the limit of {MAX_COLUMNS:,} columns.")
+        if any(stripped := [cell.strip() for cell in cells[:MAX_COLUMNS]]):
+            yield number, stripped
+
+
+def _photo_votes(lines: Iterable[Line], photos: PhotoNames) -> Counter[int]:
+    """How many different photos' names each column holds. Different, as a column of 1s may seem to name 1.jpg."""
+    names = {(column, cell) for _, cells in lines for column, cell in enumerate(cells) if cell}
+    known = {cell for cell in {cell for _, cell in names} if cell in photos}
+    # A suffix makes sure; a bare number may as well be a row count.
+    return Counter(column for column, cell in names if cell in known for _ in range(1 + 3 * has_photo_suffix(cell)))
+
+
+def _photo_column(votes: Counter[int], lines: Sequence[Line]) -> int:
+    def is_headed(column: int) -> bool:
+        cells = (heading(cells[column]) for _, cells in lines[:10] if column < len(cells))
+        return any(cell and PHOTO_HEADERS.fullmatch(cell) for cell in cells)
+
+    contenders = [column for column in votes if 2 * votes[column] >= max(votes.values())]
+    return max(contenders, key=lambda column: (is_headed(column), votes[column], -column))
+
+
+def _header_position(above: Sequence[list[str]], first_match: list[str], column: int) -> int:
+    """Which of the rows above the first photo's is the header, or -1. The others are titles or absent photos."""
+    wide = [at for at, cells in enumerate(above) if sum(map(bool, cells)) > 1 and not has_photo_suffix(cells[column])]
+    if named := [at for at in wide if above[at][column] and PHOTO_HEADERS.fullmatch(heading(above[at][column]))]:
+        return named[-1]
+    if not wide:
+        return -1
+    return wide[-1] if has_photo_suffix(first_match[column]) else wide[0]

@@ -1,0 +1,140 @@
+"""Finding the photo that a row means, however the row spells its name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from graphstore.errors import InputError
+from pipeline.folders import PHOTO_SUFFIXES
+from pipeline.reporting import some_of
+from pipeline.text import folded
+
+Rows = list[tuple[str, list[str]]]
+"""A photo's name as written, and its tags. A photo may have several rows."""
+
+
+@dataclass(frozen=True)
+class TagList:
+    rows: Rows
+    reading: str
+    """How the file was understood, for the user to check."""
+    doubts: Sequence[str] = ()
+
+
+class _Spelling(NamedTuple):
+    folders: tuple[str, ...]
+    stem: str
+    suffix: str
+
+
+class _Match(NamedTuple):
+    paths: list[str]
+    elsewhere: tuple[str, ...] = ()
+    """Leading folders in the name that are not the photo's, as from another machine."""
+    other_suffix: bool = False
+
+
+class PhotoNames:
+    def __init__(self, folder: Path, paths: Sequence[str]) -> None:
+        self.paths = paths
+        self._exact = set(paths)
+        self._root = tuple(map(folded, folder.parts[1:]))
+        self._by_stem: dict[str, dict[tuple[str, ...], list[tuple[str, _Spelling]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for path in paths:
+            spelling = _spelling(path)
+            # Listed under its own folder too, or a "1.jpg" in each of many folders would make every search long.
+            for parent in {(), (self._root + spelling.folders)[-1:] if spelling.folders else ("",)}:
+                self._by_stem[_number_free(spelling.stem)][parent].append((path, spelling))
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._match(name).paths)
+
+    def assign(self, rows: Rows) -> tuple[dict[str, list[str]], list[str]]:
+        """The tags of each photo that has a row, and the names that mean no photo."""
+        matches = {name: self._match(name) for name, _ in rows}
+        # When some rows name this very folder ("val/1.jpg"), those that name another ("train/1.jpg") mean it.
+        if any(self._names_root(name, match) for name, match in matches.items()):
+            matches = {name: _Match([]) if match.elsewhere else match for name, match in matches.items()}
+
+        claims: dict[str, list[str]] = defaultdict(list)
+        for name, match in matches.items():
+            if len(match.paths) > 1:
+                raise InputError(f"The row for {name!r} could mean {some_of(match.paths)}; give its path in full.")
+            if match.paths:
+                claims[match.paths[0]].append(name)
+        meant = {name: path for path, names in claims.items() for name in _closest(path, names, matches)}
+
+        tags: dict[str, list[str]] = defaultdict(list)
+        for name, row_tags in rows:
+            if name in meant:
+                tags[meant[name]].extend(row_tags)
+        return dict(tags), [name for name in matches if name not in meant]
+
+    def _match(self, name: str) -> _Match:
+        if name in self._exact:
+            return _Match([name])
+        match = self._loose_match(name)
+        return match if match.paths or "%" not in name else self._loose_match(unquote(name))
+
+    def _loose_match(self, name: str) -> _Match:
+        wanted = _spelling(name)
+        namesakes = self._by_stem.get(_number_free(wanted.stem), {})
+        parents = {wanted.folders[-1:], ("",)} if wanted.folders else {()}
+        ranked: dict[tuple[int, ...], list[str]] = defaultdict(list)
+        for path, have in (entry for parent in parents for entry in namesakes.get(parent, ())):
+            shared = _shared_ending(wanted.folders, self._root + have.folders)
+            if shared >= min(len(wanted.folders), len(have.folders)):
+                other_suffix = bool(wanted.suffix) and wanted.suffix != have.suffix
+                # A name that is a photo's whole path beats one that is the end of a longer path.
+                rank = (
+                    other_suffix,
+                    wanted.stem != have.stem,
+                    len(wanted.folders) - shared,
+                    len(have.folders) > shared,
+                )
+                ranked[rank].append(path)
+        if not ranked:
+            return _Match([])
+        best = min(ranked)
+        return _Match(sorted(ranked[best]), wanted.folders[: best[2]], bool(best[0]))
+
+    def _names_root(self, name: str, match: _Match) -> bool:
+        if not match.paths or name in self._exact:
+            return False
+        return not match.elsewhere and len(_spelling(name).folders) > match.paths[0].count("/")
+
+
+def has_photo_suffix(name: str) -> bool:
+    return bool(_spelling(name).suffix)
+
+
+def _closest(path: str, names: Iterable[str], matches: dict[str, _Match]) -> list[str]:
+    """Of the names that lead to one photo, those that need the least allowance."""
+    allowance = {name: (matches[name].other_suffix, len(matches[name].elsewhere)) for name in names}
+    closest = [name for name in allowance if allowance[name] == min(allowance.values())]
+    if len({matches[name].elsewhere for name in closest}) > 1:
+        raise InputError(f"The rows for {some_of(closest)} could each mean {path}; keep only the right one.")
+    return closest
+
+
+def _spelling(name: str) -> _Spelling:
+    *folders, file = folded(name).replace("\\", "/").split("/")
+    stem, dot, suffix = file.rpartition(".")
+    if dot + suffix not in PHOTO_SUFFIXES:
+        stem, suffix = file, ""
+    return _Spelling(tuple(part for part in folders if part not in ("", ".", "..")), stem, suffix)
+
+
+def _number_free(stem: str) -> str:
+    """Spreadsheets drop the leading zeros of a name that looks like a number."""
+    return str(stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _shared_ending(one: Sequence[str], other: Sequence[str]) -> int:
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))

@@ -1,0 +1,56 @@
+"""The one way in for tag files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphstore.errors import InputError
+from pipeline.folders import Listing
+from pipeline.reporting import Reporter, counted, some_of
+from pipeline.tags.annotations import json_lines_tags, json_tags, voc_tags
+from pipeline.tags.columns import table_tags
+from pipeline.tags.grids import no_match, text_grid, workbook_grid
+from pipeline.tags.layout import Layout
+from pipeline.tags.names import PhotoNames, TagList
+from pipeline.text import tidy
+
+
+@dataclass(frozen=True)
+class MatchedTags:
+    by_path: dict[str, tuple[str, ...]]
+    unmatched: list[str]
+    """The names in rows that mean no photo."""
+
+
+def read_tags(path: Path, listing: Listing, layout: Layout, reporter: Reporter) -> MatchedTags:
+    """The tags of each listed photo that has a row. Says how it understood the file."""
+    photos = PhotoNames(listing.folder, listing.paths)
+    tag_list = _tag_list(path, photos, layout)
+    assigned, unmatched = photos.assign(tag_list.rows)
+    if not assigned:
+        raise no_match(path, unmatched[0], photos) if unmatched else InputError(f"{path} has no rows.")
+
+    reporter.say(
+        f"Tags from {path} ({tag_list.reading}) match {len(assigned):,} of {counted(len(listing.paths), 'photo')}."
+    )
+    for doubt in tag_list.doubts:
+        reporter.warn(doubt)
+    if unmatched:
+        reporter.warn(f"No photo for {counted(len(unmatched), 'row')}: {some_of(unmatched)}.")
+    by_path = {photo: tuple(sorted(set(map(tidy, tags)) - {""})) for photo, tags in assigned.items()}
+    return MatchedTags(by_path, unmatched)
+
+
+def _tag_list(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
+    match ".xml" if path.is_dir() else path.suffix.lower():
+        case ".xml":
+            return voc_tags(path, photos)
+        case ".json":
+            return json_tags(path, photos, layout)
+        case ".jsonl" | ".ndjson":
+            return json_lines_tags(path, photos, layout)
+        case ".xlsx" | ".xlsm":
+            return table_tags(workbook_grid(path, photos), layout)
+        case ".xls" | ".ods" | ".numbers":
+            raise InputError(f"{path} is in a spreadsheet format that patchkin does not read; save it as xlsx or CSV.")
+        case _:
+            return table_tags(text_grid(path, photos), layout)

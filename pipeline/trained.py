@@ -1,0 +1,76 @@
+"""A trained workspace as it stands at one moment, for the stages that make masks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from graphstore.catalogue import Catalogue, PhotoRecord, Settings
+from graphstore.errors import WorkspaceError
+from graphstore.features import FeatureCache
+from graphstore.storage import Storage
+from pipeline.encoding import Appearance, Encoder
+from pipeline.folders import digest_of
+from pipeline.model import MODEL_FILE, Model
+from pipeline.outputs import output_stems
+from pipeline.reporting import Reporter
+from pipeline.tags.vocabulary import Vocabulary, class_names
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of the workspace's files."""
+
+    path: str
+    """Under its source's name when there are several sources."""
+    stem: str
+    location: Path
+    photo: PhotoRecord
+    labels: set[int] | None
+
+
+@dataclass(frozen=True)
+class Trained:
+    settings: Settings
+    model: Model
+    model_digest: str
+    vocabulary: Vocabulary
+    encoder: Encoder
+    cache: FeatureCache
+    members: list[Member]
+
+    @classmethod
+    def load(cls, storage: Storage, reporter: Reporter, weights: Path | None = None, *, members: bool = False) -> Self:
+        with storage.reading() as catalogue:
+            settings = catalogue.settings
+            if not settings.trained:
+                raise WorkspaceError(f"The workspace {storage.root} is not trained yet; run `patchkin train` first.")
+            if not settings.up_to_date:
+                reporter.warn("Photos or tags have changed since the model was trained; `patchkin train` updates it.")
+            path = storage.folder(settings) / MODEL_FILE
+            vocabulary, encoder = Vocabulary(catalogue.labels(), settings), Encoder.of(settings, weights)
+            return cls(
+                settings,
+                Model.load(path),
+                digest_of(path.read_bytes()),
+                vocabulary,
+                encoder,
+                storage.features(encoder.preset.cache_key),
+                _members(catalogue, vocabulary) if members else [],
+            )
+
+    @property
+    def class_names(self) -> list[str]:
+        return class_names(self.vocabulary.names)
+
+    def appearance(self, digest: str) -> Appearance:
+        return Appearance.from_arrays(self.cache.read(digest))
+
+
+def _members(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:
+    sources, files = catalogue.sources(), catalogue.files()
+    photos, labels = {photo.digest: photo for photo in catalogue.photos()}, vocabulary.photo_labels(files)
+    paths = [f"{file.source}/{file.path}" if len(sources) > 1 else file.path for file in files]
+    return [
+        Member(path, stem, sources[file.source] / file.path, photos[file.digest], labels.get(file.digest))
+        for file, path, stem in zip(files, paths, output_stems(paths), strict=True)
+    ]

@@ -1,0 +1,109 @@
+"""Reading true masks and the file that names their classes. Only scoring ever does."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+import numpy as np
+
+from graphstore.errors import InputError
+from pipeline.arrays import Ints
+from pipeline.folders import find_photos
+from pipeline.photos import UnreadableError, opened
+from pipeline.reporting import some_of
+from pipeline.tags.vocabulary import MAX_LABELS, VOID
+from pipeline.text import folded, read_text, tidy
+
+IGNORED = -1
+_COLOURED_LINE = re.compile(r"(?P<name>.+?)[\s:,;]+(?P<colour>\d{1,3}(?:[\s,;]+\d{1,3}){2})(?::.*)?")
+_MASK_ENDING = re.compile(r"[_.-](gt|mask|label|labels|seg)$")
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: list[str]
+    """Each class once, void apart."""
+    by_value: dict[int, int]
+    by_colour: dict[int, int]
+    """Both give a position in `names`, or IGNORED. A colour is 0xRRGGBB."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Line n names value n. A name may be followed by its red, green and blue."""
+        lines = [tidy(line) for line in read_text(path, megabytes=1).splitlines() if not line.startswith("# ")]
+        if len(lines) > 2 * MAX_LABELS:
+            raise InputError(f"{path} has more than the limit of {2 * MAX_LABELS:,} lines.")
+        names: dict[str, str] = {}
+        by_value, by_colour = {VOID: IGNORED}, {}
+        for value, line in enumerate(lines):
+            if not line:
+                continue
+            coloured = _COLOURED_LINE.fullmatch(line)
+            name = coloured["name"] if coloured else line
+            if folded(name) != "void":
+                names.setdefault(folded(name), name)
+            position = list(names).index(folded(name)) if folded(name) in names else IGNORED
+            by_value.setdefault(value, position)
+            if coloured:
+                levels = [int(level) for level in re.findall(r"\d+", coloured["colour"])]
+                if max(levels) > 255 or by_colour.setdefault(int.from_bytes(levels), position) != position:
+                    raise InputError(f"{path} has a colour that is impossible, or already taken, in {line!r}.")
+        if not names:
+            raise InputError(f"{path} names no classes.")
+        return cls(list(names.values()), by_value, by_colour)
+
+
+def read_truth(path: Path, classes: Classes) -> Ints:
+    """Each pixel's position in `classes.names`, or IGNORED."""
+    try:
+        with opened(path) as image:
+            indexed = len(image.getbands()) == 1 and not (image.mode == "P" and classes.by_colour)
+            codes = np.asarray(image if indexed else image.convert("RGB")).astype(np.int32)
+    except UnreadableError as error:
+        raise InputError(f"Cannot use the mask {path}: {error}.") from error
+
+    if not indexed and not classes.by_colour:
+        if (codes != codes[..., :1]).any():
+            raise InputError(
+                f"{path} is in colour, so the classes file must give each class's colour, as in `cow 0 0 128`."
+            )
+        codes, indexed = codes[..., 0], True  # indices, saved three times over
+    if not indexed:
+        codes = codes[..., 0] << 16 | codes[..., 1] << 8 | codes[..., 2]
+
+    meanings = classes.by_value if indexed else classes.by_colour
+    known = np.array(sorted(meanings))
+    nearest = np.searchsorted(known, codes).clip(max=len(known) - 1)
+    if len(unknown := codes[known[nearest] != codes]):
+        code = int(unknown[0])
+        what = f"value {code}" if indexed else f"colour {' '.join(map(str, code.to_bytes(3)))}"
+        raise InputError(f"{path} has the {what}, which the classes file does not name.")
+    return np.array([meanings[code] for code in known], np.int32)[nearest]
+
+
+def find_truth(folder: Path, paths: Sequence[str], stems: Sequence[str]) -> dict[str, Path]:
+    """The mask of each photo that has one: under the photo's name, perhaps with an ending such as _GT."""
+    listing = find_photos(folder)
+    exact, shortened = defaultdict(list), defaultdict(list)
+    for path in listing.paths:
+        stem = folded(str(PurePosixPath(path).with_suffix("")))
+        exact[stem].append(path)
+        shortened[_MASK_ENDING.sub("", stem)].append(path)
+
+    found = {}
+    for path, stem in zip(paths, stems, strict=True):
+        # The ending goes first, so that a photo beside its mask is not taken for its own truth.
+        namesakes = shortened.get(folded(stem)) or exact.get(folded(stem)) or exact.get(folded(path), [])
+        masks = [mask for mask in namesakes if mask not in exact.get(folded(stem), [])] or namesakes
+        if len(masks) > 1:
+            raise InputError(f"The mask of {path} could be {some_of(masks)}; keep only one.")
+        if masks:
+            found[path] = listing.folder / masks[0]
+    if not found:
+        raise InputError(
+            f"No mask in {folder} matches a photo: it has {listing.paths[0]!r}, and the photos have names like {paths[0]!r}."
+        )
+    return found

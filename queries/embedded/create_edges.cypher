@@ -1,0 +1,1 @@
+CREATE REL TABLE @table (@columns)

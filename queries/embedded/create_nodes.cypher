@@ -1,0 +1,1 @@
+CREATE NODE TABLE @table (@columns, PRIMARY KEY (@key))

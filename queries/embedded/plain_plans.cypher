@@ -1,0 +1,2 @@
+// The optimiser gives wrong rows when a clause follows WITH ... ORDER BY ... LIMIT.
+CALL enable_plan_optimizer=false

@@ -1,0 +1,3 @@
+LOAD FROM $rows
+MATCH (node:@table {@key: new_@key})
+SET @assignments

@@ -1,0 +1,2 @@
+UNWIND $rows AS row
+CREATE (item:@table {@properties})

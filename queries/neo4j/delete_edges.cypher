@@ -1,0 +1,5 @@
+UNWIND $rows AS row
+MATCH (source:@source {@source_key: row[0]})
+MATCH (target:@target {@target_key: row[1]})
+MATCH (source)-[item:@table]->(target)
+DELETE item

@@ -1,0 +1,2 @@
+MATCH (marker:Patchkin {workspace: $workspace})
+SET marker += $values

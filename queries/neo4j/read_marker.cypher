@@ -1,0 +1,2 @@
+MATCH (marker:Patchkin)
+RETURN properties(marker) AS marker

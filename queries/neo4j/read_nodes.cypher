@@ -1,0 +1,3 @@
+MATCH (item:@table)
+WHERE item.@key >= $low AND item.@key < $high
+RETURN collect([@values]) AS rows

@@ -1,0 +1,3 @@
+MATCH (:Image {id: $image})-[:HAS_REGION]->(node:Region)
+RETURN node
+ORDER BY node.id

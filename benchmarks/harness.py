@@ -2,6 +2,9 @@
 
 import argparse
 import csv
+import os
+import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -56,3 +59,13 @@ def tags_of(split: Path) -> dict[Path, str]:
 def write_tags(path: Path, tags: Mapping[Path, str]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("image", "tags"), *((photo.name, cell) for photo, cell in tags.items())])
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """Run a patchkin command in a process of its own. Returns its seconds and its peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "patchkin", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"patchkin {arguments[0]} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

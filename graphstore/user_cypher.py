@@ -57,7 +57,7 @@ def admit(cypher: str, seconds: float, max_rows: int | None = None) -> UserQuery
 
     keywords = []
     for before, token, after in zip(["", *code], code, [*code[1:], ""], strict=False):
-        if before == "." and after == "(":
+        if after == "(" and (before == "." or (token[0] == "`" and "." in token)):
             raise QueryError("Functions with a dot in their name are not allowed: plug-ins can reach beyond the graph.")
         if before not in (".", ":", "$") and after != ":":  # else it names a property, label, parameter or key
             keywords.append(token)

@@ -28,10 +28,13 @@ def spectral_embedding(weights: sparse.csr_array, start: Floats, steps: int) -> 
     roots = np.sqrt(np.maximum(weights.sum(axis=1), TINY), dtype=np.float32)[:, None]
     basis = start * roots
     for _ in range(steps):
-        # Adding the identity keeps the order of the eigenvalues and makes none negative.
-        basis += weights @ (basis / roots) / roots
-        basis = _orthonormal(basis)
-    return unit(basis)
+        for columns in blocks(basis.shape[1], 32):
+            # Adding the identity keeps the order of the eigenvalues and makes none negative.
+            basis[:, columns] += weights @ (basis[:, columns] / roots) / roots
+        _orthonormalise(basis)
+    for rows in blocks(len(basis)):
+        basis[rows] = unit(basis[rows])
+    return basis
 
 
 def kmeans(points: Floats, parts: int) -> Ints:
@@ -44,9 +47,11 @@ def kmeans(points: Floats, parts: int) -> Ints:
     return np.unique(clustering.assign(points)[1], return_inverse=True)[1]
 
 
-def _orthonormal(basis: Floats) -> Floats:
-    """Through the small Gram matrix, which is many times quicker than QR for a tall basis."""
+def _orthonormalise(basis: Floats) -> None:
+    """In place and through the small Gram matrix, which is many times quicker than QR for a tall basis."""
     gram = sum((basis[rows].T @ basis[rows]).astype(np.float64) for rows in blocks(len(basis)))
     values, axes = np.linalg.eigh(gram)
-    independent = values > 1e-6 * values[-1]
-    return basis @ (axes[:, independent] / np.sqrt(values[independent])).astype(np.float32)
+    lengths = np.sqrt(np.where(values > 1e-6 * values[-1], values, np.inf))  # dependent columns become zero
+    rotation = (axes / lengths).astype(np.float32)
+    for rows in blocks(len(basis)):
+        basis[rows] = basis[rows] @ rotation

@@ -58,8 +58,10 @@ class PhotoNames:
         """The tags of each photo that has a row, and the names that mean no photo."""
         matches = {name: self._match(name) for name, _ in rows}
         # When some rows name this very folder ("val/1.jpg"), those that name another ("train/1.jpg") mean it.
-        if any(self._names_root(name, match) for name, match in matches.items()):
-            matches = {name: _Match([]) if match.elsewhere else match for name, match in matches.items()}
+        depths = {self._depth(name, match) for name, match in matches.items() if not match.elsewhere} - {0}
+        for name, match in matches.items():
+            if match.elsewhere and self._depth(name, match) in depths:
+                matches[name] = _Match([])
 
         claims: dict[str, list[str]] = defaultdict(list)
         for name, match in matches.items():
@@ -103,10 +105,11 @@ class PhotoNames:
         best = min(ranked)
         return _Match(sorted(ranked[best]), wanted.folders[: best[2]], bool(best[0]))
 
-    def _names_root(self, name: str, match: _Match) -> bool:
+    def _depth(self, name: str, match: _Match) -> int:
+        """How many folders a name gives above the photos' own."""
         if not match.paths or name in self._exact:
-            return False
-        return not match.elsewhere and len(_spelling(name).folders) > match.paths[0].count("/")
+            return 0
+        return max(0, len(_spelling(name).folders) - match.paths[0].count("/"))
 
 
 def has_photo_suffix(name: str) -> bool:

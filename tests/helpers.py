@@ -1,0 +1,111 @@
+import csv
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image
+
+from graphstore.schema import EDGES, NODES
+from patchkin import Reporter, Workspace
+from pipeline.arrays import pack_directions
+from pipeline.collection import Regions
+
+
+class Recorder(Reporter):
+    def __init__(self):
+        self.messages, self.stages = [], {}
+
+    def say(self, message):
+        self.messages.append(message)
+
+    warn = say
+
+    @contextmanager
+    def stage(self, title, total=None):
+        self.stages[title] = total
+        yield lambda: None
+
+    @property
+    def text(self):
+        return "\n".join(self.messages)
+
+
+class Project:
+    """A user's folder: photos/, tags.csv and a workspace."""
+
+    def __init__(self, folder, cached):
+        self.folder, self.photos, self.tags, self.out = folder, folder / "photos", folder / "tags.csv", folder / "out"
+        self.recorder = Recorder()
+        self.workspace = Workspace(folder / "workspace", reporter=self.recorder)
+        shutil.copytree(cached / "features", self.workspace.folder / "features")
+        shutil.copy(cached / ".patchkin", self.workspace.folder)
+
+    def ingest(self, **options):
+        return self.workspace.ingest(**{"photos": self.photos, "tags": self.tags, "preset": "fast", **options})
+
+    def run(self, **options):
+        return self.workspace.run(self.photos, self.tags, self.out, **{"preset": "fast", **options})
+
+    def retag(self, changes):
+        write_tags(self.tags, read_tags(self.tags) | changes)
+
+    def hold_back(self, names):
+        """Take photos out of the folder. Returns a function that puts them back."""
+        held = self.folder / "held"
+        held.mkdir()
+        for name in names:
+            shutil.move(self.photos / name, held)
+        return lambda: [shutil.move(path, self.photos) for path in held.iterdir()]
+
+    def ids(self):
+        return dict(rows(self.workspace, "MATCH (i:Image) RETURN i.path, i.id"))
+
+
+def read_tags(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return {row["image"]: list(filter(None, row["tags"].split(";"))) for row in csv.DictReader(file)}
+
+
+def write_tags(path, tags):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("image", "tags"), *((name, ";".join(cell)) for name, cell in tags.items())])
+
+
+def read_masks(folder):
+    return {path.relative_to(folder).as_posix(): np.asarray(Image.open(path)) for path in folder.rglob("*.png")}
+
+
+def same_masks(one, other):
+    first, second = read_masks(one), read_masks(other)
+    return len(first) > 0 and first.keys() == second.keys() and all((first[n] == second[n]).all() for n in first)
+
+
+def rows(workspace, cypher, **parameters):
+    """Straight from the store, which spares the process that a user's query would start."""
+    frame = workspace._storage.consult(lambda graph: graph.read(cypher, parameters))
+    return [tuple(row) for row in frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+
+
+def whole_graph(workspace):
+    """Every node and edge that the store holds."""
+    graph = {}
+    for nodes in NODES:
+        columns = ", ".join(f"n.{name}" for name in nodes.columns)
+        graph[nodes.name] = sorted(rows(workspace, f"MATCH (n:{nodes.name}) RETURN {columns}"))
+    for edges in EDGES:
+        columns = ", ".join([f"a.{edges.source.key}", f"b.{edges.target.key}", *(f"e.{n}" for n in edges.properties)])
+        pattern = f"(a:{edges.source.name})-[e:{edges.name}]->(b:{edges.target.name})"
+        graph[edges.name] = sorted(rows(workspace, f"MATCH {pattern} RETURN {columns}"))
+    return graph
+
+
+def patchkin(*arguments, **options):
+    command = [sys.executable, "-m", "patchkin", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+
+
+def regions_of(descriptors, per_photo):
+    count = len(descriptors)
+    return Regions(pack_directions(descriptors), np.arange(count) // per_photo, np.zeros(count, bool))

@@ -93,7 +93,7 @@ class _Builder:
 
     def __init__(self, database: ladybug.Database, path: Path) -> None:
         self._database, self._path = database, path
-        self._written: set[Table] = set()
+        self._nodes: dict[Nodes, pa.Table] = {}
         for table in TABLES:
             self._run(_creation(table), {})
 
@@ -101,13 +101,15 @@ class _Builder:
         _require_space(self._path, 3 * rows.nbytes)
         if not len(rows):
             return
-        if isinstance(table, Nodes) and table in self._written:
-            assignments = ", ".join(f"node.{name} = new_{name}" for name in table.columns if name != table.key)
+        rows = rows.combine_chunks()  # Ladybug silently stops reading at an empty chunk
+        if not isinstance(table, Nodes) or table not in self._nodes:
+            self._run(statement("embedded/copy", table=table.name), {"rows": rows})
+        elif changed := [name for name in table.columns if rows[name] != self._nodes[table][name]]:
+            assignments = ", ".join(f"node.{name} = new_{name}" for name in changed)
             update = statement("embedded/update_nodes", table=table.name, key=table.key, assignments=assignments)
             self._run(update, {"rows": rows.rename_columns([f"new_{name}" for name in table.columns])})
-        else:
-            self._run(statement("embedded/copy", table=table.name), {"rows": rows})
-        self._written.add(table)
+        if isinstance(table, Nodes):
+            self._nodes[table] = rows
 
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
         with closing(ladybug.Connection(self._database)) as connection:

@@ -38,9 +38,11 @@ class Generation:
             _column(columns[name], kind) if name in columns else pa.nulls(count, _TYPES[kind])
             for name, kind in table.columns.items()
         ]
-        rows = pa.table(arrays, names=list(table.columns)).sort_by([(key, "ascending") for key in table.keys])
+        rows = pa.table(arrays, names=list(table.columns))
+        if (np.diff(rows[0].to_numpy()) < 0).any():
+            rows = rows.sort_by(table.keys[0])
         with replacing(self._path(table)) as scratch:
-            parquet.write_table(rows, scratch, compression="zstd")
+            parquet.write_table(rows, scratch, compression="zstd", use_dictionary=False)
         self._in_graph.discard(table)
 
     def count(self, table: Table) -> int:

@@ -22,7 +22,7 @@ class GraphReader(Protocol):
 
 class GraphWriter(GraphReader, Protocol):
     def write(self, table: Table, rows: pa.Table) -> None:
-        """Make the graph's table equal to `rows`, which are sorted by key.
+        """Make the graph's table equal to `rows`, which are sorted by their first column.
 
         Nodes come before their edges. In one edit, a node table may be written again with other properties.
         """

@@ -17,9 +17,12 @@ TINY = 1e-9
 
 def unit(vectors: Floats | Ints) -> Floats:
     """Scale each vector along the last axis to length 1, in single precision. Zero stays zero."""
-    floats = vectors.astype(np.float32, copy=False)
-    lengths = np.sqrt(np.einsum("...i,...i->...", floats, floats))
-    return floats / np.maximum(lengths, TINY)[..., None]
+    return _normalise(vectors.astype(np.float32))
+
+
+def _normalise(floats: Floats) -> Floats:
+    floats *= 1 / np.sqrt(np.vecdot(floats, floats)[..., None] + TINY**2)
+    return floats
 
 
 def pack_directions(vectors: Floats) -> NDArray[np.int8]:
@@ -30,12 +33,15 @@ def pack_directions(vectors: Floats) -> NDArray[np.int8]:
 
 def centred(vectors: Floats | Ints, centre: Floats) -> Floats:
     """Directions as seen from the collection's mean, which removes what all photos have in common."""
-    return unit(unit(vectors) - centre)
+    directions = unit(vectors)
+    directions -= centre
+    return _normalise(directions)
 
 
 def softmax(scores: Floats, axis: int = -1) -> Floats:
     odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    return odds / odds.sum(axis=axis, keepdims=True)
+    odds /= odds.sum(axis=axis, keepdims=True)
+    return odds
 
 
 def relative_to_best(scores: Floats) -> Floats:

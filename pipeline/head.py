@@ -51,7 +51,8 @@ def fit_head(regions: Regions, targets: sparse.csr_array, rng: np.random.Generat
 
 def _balanced_sample(targets: sparse.csr_array, rng: np.random.Generator) -> Ints:
     """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
-    likeliest = np.where(targets.sum(axis=1) > 0, targets.argmax(axis=1), -1)
+    likeliest = np.concatenate([targets[rows].toarray().argmax(axis=1) for rows in blocks(targets.shape[0])])
+    likeliest[targets.sum(axis=1) == 0] = -1
     return np.sort(
         np.concatenate([
             rng.permutation(np.flatnonzero(likeliest == column))[: REGIONS_PER_LABEL if column else BACKGROUND_REGIONS]

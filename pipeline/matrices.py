@@ -5,11 +5,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphstore.graph import GraphReader
-from pipeline.arrays import Bools, Ints, blocks
+from pipeline.arrays import Bools, Ints
 from queries import statement
-
-COMMUNITIES_PER_QUERY = 500
-"""Bounds the groups that a server must hold in memory at once."""
 
 
 def positions(ids: Ints, wanted: ArrayLike) -> Ints:
@@ -33,9 +30,7 @@ def label_pairs(graph: GraphReader, values: Ints) -> Ints:
 def community_links(graph: GraphReader, ids: Ints) -> Ints:
     """How many region edges run between each pair of communities, either way."""
     matrix = np.zeros((len(ids), len(ids)), np.int64)
-    for some in blocks(len(ids), COMMUNITIES_PER_QUERY):
-        bounds = {"low": int(ids[some][0]), "high": int(ids[some][-1]) + 1}
-        _enter(matrix, graph.read(statement("training/community_links"), bounds), ids, ids)
+    _enter(matrix, graph.read(statement("training/community_links"), {}), ids, ids)
     return matrix + matrix.T
 
 

@@ -42,7 +42,7 @@ class Model:
 
         `tags` restrict the labels. With none left to choose from and no background, nothing is restricted.
         """
-        allowed = np.isin(self.values, list(tags or ()))
+        allowed = np.array([value in (tags or ()) for value in self.values.tolist()])
         if tags is None or not (self.background or allowed.any()):
             allowed[:] = True
         allowed[0] = self.background

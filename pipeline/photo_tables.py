@@ -66,7 +66,7 @@ def publish_photos(
             settings.drift, settings.up_to_date = settings.drift + disturbed, False
 
         in_use = sorted(set().union(*labels.values()))
-        tagged = [(photo.id, value) for photo in photos for value in labels.get(photo.digest, ())]
+        tagged = [(photo.id, value) for photo in photos for value in sorted(labels.get(photo.digest, ()))]
         generation[IMAGE] = images
         generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
@@ -83,13 +83,16 @@ def _update_regions(
     if arrived:
         new_regions, new_pairs = _measured(cache, arrived)
         regions, adjacent = pd.concat([regions, new_regions]), pd.concat([adjacent, new_pairs])
-    regions = regions[(regions.id // REGIONS_PER_PHOTO).isin(generation[IMAGE].id)].copy()
+    staying = (regions.id // REGIONS_PER_PHOTO).isin(generation[IMAGE].id)
+    regions, departed = regions[staying].copy(), not staying.all()
     loose = (regions.id // REGIONS_PER_PHOTO).isin(retagged)
     regions.loc[loose, ["label", "confidence"]] = None
     generation[REGION] = regions
     generation[HAS_REGION] = {"source": regions.id // REGIONS_PER_PHOTO, "target": regions.id}
     generation[ADJACENT_TO] = adjacent[adjacent.source.isin(regions.id)]
 
+    if not (loose.any() or departed):
+        return
     settled = regions.id[~loose]
     _keep_between(generation, SIMILAR_TO, settled, settled)
     communities = generation[COMMUNITY]

@@ -73,20 +73,18 @@ def pool(regions: Ints, features: Floats) -> Floats:
     return overlap(regions, cells, cells.size).astype(np.float32) @ features.reshape(-1, width)
 
 
-def majority(regions: Ints, mask: Ints, confidence: Floats) -> tuple[Ints, Floats]:
+def majority(regions: Ints, mask: Ints, confidence: Floats | Ints) -> tuple[Ints, Floats]:
     """Each region's commonest mask value, and its mean confidence in that value. All three maps have one size."""
-    values = np.flatnonzero(np.bincount(mask.ravel()))
-    columns = np.zeros(values[-1] + 1, np.intp)
-    columns[values] = np.arange(len(values))
-    counts = _histogram(regions, columns[mask], int(regions.max()) + 1, len(values))
-    winners = values[counts.argmax(axis=1)]
-    agreed = np.bincount(regions.ravel(), (confidence * (mask == winners[regions])).ravel())
-    return winners, agreed / counts.sum(axis=1)
+    shape = int(regions.max()) + 1, int(mask.max()) + 1
+    counts, support = _histogram(regions, mask, *shape), _histogram(regions, mask, *shape, confidence.ravel())
+    winners = counts.argmax(axis=1)
+    return winners, support[np.arange(len(winners)), winners] / counts.sum(axis=1)
 
 
-def _histogram(regions: Ints, bins: Ints, count: int, bin_count: int) -> Ints:
-    pairs = regions.astype(np.intp) * bin_count + bins
-    return np.bincount(pairs.ravel(), minlength=count * bin_count).reshape(count, bin_count)
+def _histogram(regions: Ints, bins: Ints, count: int, bin_count: int, weights: Floats | Ints | None = None) -> Ints:
+    pairs = np.multiply(regions, bin_count, dtype=np.intp)
+    pairs += bins
+    return np.bincount(pairs.ravel(), weights, minlength=count * bin_count).reshape(count, bin_count)
 
 
 def _extent(histogram: Ints) -> tuple[Floats, Floats, Floats]:

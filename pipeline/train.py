@@ -135,7 +135,7 @@ def _label_regions(
         arrays = cache.read(photo.digest)
         regions = region_map(arrays)
         mask, confidence = model.segment(Appearance.from_arrays(arrays), labels.get(photo.digest), regions.shape)
-        return majority(regions, mask, confidence / 255)
+        return majority(regions, mask, confidence)
 
     photos = catalogue.photos()
     values, confidences = zip(
@@ -144,5 +144,5 @@ def _label_regions(
     names = np.array(class_names(catalogue.labels()), object)
     generation[schema.REGION] = generation[schema.REGION].assign(
         label=names[np.concatenate(values)],
-        confidence=np.concatenate(confidences).round(2),  # coarse, so that an update rewrites fewer regions
+        confidence=(np.concatenate(confidences) / 255).round(2),  # coarse, so that an update rewrites fewer regions
     )

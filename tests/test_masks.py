@@ -159,7 +159,7 @@ def test_an_empty_cell_is_a_negative_and_a_missing_row_is_predicted(project):
 
 def test_one_label_works_given_negatives(project, scenes):
     write_tags(project.tags, {name: ["cat"] for name in read_tags(project.tags)})
-    with pytest.raises(InputError, match="nothing to contrast. Add photos without"):
+    with pytest.raises(InputError, match=r"nothing to contrast\. Add photos without"):
         project.run()
     with pytest.raises(WorkspaceError, match="not trained"):
         project.workspace.predict(project.photos, project.out)

@@ -29,7 +29,7 @@ def initial_labels(centres: Floats, regions: Regions, tags: Tags) -> Floats:
 
     total, squares = np.zeros(len(centres)), np.zeros(len(centres))
     with_tag, together = np.zeros((len(centres), len(share))), np.zeros((len(share), len(share)))
-    for some in blocks(regions.photo_count, 64):
+    for some in blocks(regions.photo_count, 16):
         rows, starts = regions.of_photos(some)
         known = tags.known[some]
         similarity = regions[rows] @ centres.T

@@ -1,6 +1,7 @@
 """The convex mapping from communities to labels (Eq. 4 to 9)."""
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.sparse.csgraph import laplacian
 
 from pipeline.arrays import TINY, Floats, Ints
@@ -24,6 +25,8 @@ def map_labels(affinity: Floats, cosines: Floats, initial: Floats, smoothing: fl
     degrees = np.sqrt(np.maximum(cosines.sum(axis=1), TINY))
     right = np.eye(len(cosines)) - cosines / np.outer(degrees, degrees)  # Eq. 5; the paper misprints I as D
     # Both sides are symmetric, so their eigenvectors solve Eq. 9, several times quicker than Schur forms would.
-    (left_values, left_axes), (right_values, right_axes) = np.linalg.eigh(left), np.linalg.eigh(right)
+    (left_values, left_axes), (right_values, right_axes) = (
+        eigh(side.astype(np.float32), driver="evd") for side in (left, right)
+    )
     rotated = left_axes.T @ (fidelity * initial) @ right_axes
     return left_axes @ (rotated / np.add.outer(left_values, right_values)) @ right_axes.T

@@ -28,9 +28,7 @@ def main() -> None:
         background = "--background" if options.background else "--no-background"
         run, _ = timed_command("run", *arrive(first), "--out", folder / "out", background)
         update = timed_command("ingest", *arrive(second))[0] + timed_command("train", "-w", folder / "workspace")[0]
-        print(
-            f"First run, {len(first):,} photos: {run:.0f} s. Adding {len(second):,}: {update:.0f} s, {update / run:.0%}."
-        )
+        print(f"Run on {len(first):,}: {run:.0f} s. Adding {len(second):,}: {update:.0f} s, {update / run:.1%}.")
 
         workspace = Workspace(folder / "workspace")
         for title in ("Updated", "Cut afresh"):

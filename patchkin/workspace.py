@@ -186,7 +186,7 @@ class Workspace:
         return evaluate(trained, requests, _path(masks), _path(classes), self._reporter)
 
     def remove(self, *paths: PathLike, missing: bool = False) -> list[str]:
-        """Take photos or folders out of the workspace; with `missing`, all whose files are gone. Returns their paths."""
+        """Take out photos or folders and, with `missing`, all whose files are gone. Returns their paths."""
         from pipeline.remove import remove
 
         return remove(self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter)
@@ -237,7 +237,7 @@ class Workspace:
         return Status(
             photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
             trained=settings.trained, up_to_date=settings.up_to_date, store=settings.store, preset=settings.preset,
-            method=settings.method, background=settings.background, sources=[str(folder) for folder in sources.values()],
+            method=settings.method, background=settings.background, sources=list(map(str, sources.values())),
             generation=settings.generation, format=FORMAT_VERSION,
         )  # fmt: skip
 

@@ -132,7 +132,7 @@ def _encode_what_is_lacking(
         )
     if redrawn:
         reporter.warn(
-            f"The preset changes, so {counted(len(reachable), 'photo')} must be encoded again and the model trained anew."
+            f"The preset changes, so {counted(len(reachable), 'photo')} must be encoded again, and trained on."
         )
     if reachable and not scheduler:
         encoder.prepare(reporter)
@@ -151,7 +151,8 @@ def _encode_what_is_lacking(
     for file in found.placement.files:
         if file.digest in failed:
             raise InputError(
-                f"{reachable[file.digest]} must be encoded again, but {failed[file.digest]}. Ingest its folder, or remove it."
+                f"{reachable[file.digest]} must be encoded again, but {failed[file.digest]}."
+                " Ingest its folder, or remove it."
             )
     late = {file.path: failed[file.digest] for file in found.found if file.digest in failed}
     reporter.skipped(late)

@@ -1,6 +1,7 @@
 """Masks and overlays as image files."""
 
 import io
+import zlib
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,6 +16,8 @@ from pipeline.palette import colours
 from pipeline.photos import UnreadableError, opened
 from pipeline.tags.vocabulary import VOID
 
+CHECKSUM = "patchkin checksum"
+KEPT_AS_EDITED = "its mask has been edited and is kept; delete the mask to have it made again"
 OVERLAY_OPACITY = 0.5
 LEGEND_ROW, LEGEND_FONT_SIZE, LEGEND_CHARACTERS = 22, 14, 40
 # Pillow's own font has only basic Latin, so look first for one that the system usually has.
@@ -23,12 +26,13 @@ WIDE_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", 
 
 def mask_png(mask: Ints, class_count: int, *, palette: bool = True, stamp: str = "") -> bytes:
     """8 bits a pixel, or 16-bit grey when there are more classes than a palette can hold."""
-    image = Image.fromarray(mask.astype(np.uint8 if class_count <= VOID else np.uint16, copy=False))
+    values = np.ascontiguousarray(mask, np.uint8 if class_count <= VOID else np.uint16)
+    image = Image.fromarray(values)
     if palette and class_count <= VOID:
         image.putpalette(colours()[:256].tobytes())  # all 256, or Pillow packs the values into fewer bits
     notes = PngInfo()
-    if stamp:
-        notes.add_text("comment", stamp)
+    notes.add_text("comment", stamp)
+    notes.add_text(CHECKSUM, str(zlib.crc32(values.data)))
     return image_bytes(image, "PNG", pnginfo=notes, compress_level=2)
 
 
@@ -53,6 +57,15 @@ def stamp_of(path: Path) -> str | None:
     except UnreadableError:
         return None
     return comment.decode(errors="replace") if isinstance(comment, bytes) else comment
+
+
+def is_edited(path: Path) -> bool:
+    """Whether a mask file is there, and is no longer as `mask_png` made it."""
+    try:
+        with opened(path) as image:
+            return image.info.get(CHECKSUM) != str(zlib.crc32(image.tobytes()))
+    except UnreadableError:
+        return False
 
 
 def image_bytes(image: Image.Image, kind: str, **options: object) -> bytes:

@@ -16,7 +16,7 @@ from pipeline.folders import digest_of, find_photos
 from pipeline.model import Model
 from pipeline.outputs import MASKS, OVERLAYS, open_output, output_stems
 from pipeline.photos import UnreadableError, decode, from_array
-from pipeline.pictures import mask_png, overlay_jpeg, stamp_of
+from pipeline.pictures import KEPT_AS_EDITED, is_edited, mask_png, overlay_jpeg, stamp_of
 from pipeline.reporting import Reporter, some_of
 from pipeline.results import Written
 from pipeline.tags.layout import Layout
@@ -130,6 +130,9 @@ def write_masks(
             )
             if all(place.exists() and stamp_of(place) == stamp for place in places(request)):
                 advance()
+            elif is_edited(places(request)[0]):
+                skipped[request.path] = KEPT_AS_EDITED
+                advance()
             else:
                 started.append(request)
                 known = request.digest or digest in trained.cache
@@ -147,7 +150,7 @@ def write_masks(
     reporter.skipped(skipped)
     masks = {request.path: places(request)[0] for request in requests if request.path not in skipped}
     if not masks:
-        raise InputError("None of the photos can be read.")
+        raise InputError("Every photo was skipped, so no mask was written.")
     return Written(out, masks, skipped)
 
 

@@ -79,7 +79,8 @@ def _require_contrast(catalogue: Catalogue, labels: Mapping[str, set[int]]) -> N
         names = ", ".join(repr(catalogue.labels()[value]) for value in sorted(*kinds)[:5])
         remedy = "with an empty tag cell or other tags" if catalogue.settings.background else "with other tags"
         raise InputError(
-            f"Every tagged photo has the same tags ({names}), so there is nothing to contrast. Add photos without them, {remedy}."
+            f"Every tagged photo has the same tags ({names}), so there is nothing to contrast."
+            f" Add photos without them, {remedy}."
         )
 
 

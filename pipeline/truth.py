@@ -104,6 +104,7 @@ def find_truth(folder: Path, paths: Sequence[str], stems: Sequence[str]) -> dict
             found[path] = listing.folder / masks[0]
     if not found:
         raise InputError(
-            f"No mask in {folder} matches a photo: it has {listing.paths[0]!r}, and the photos have names like {paths[0]!r}."
+            f"No mask in {folder} matches a photo: it has {listing.paths[0]!r},"
+            f" and the photos have names like {paths[0]!r}."
         )
     return found

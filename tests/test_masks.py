@@ -208,3 +208,11 @@ def test_predict_redoes_only_what_is_missing_or_outdated(trained, unseen, tmp_pa
         "scene-00.jpg",
         "scene-01.jpg",
     ]
+
+
+def test_an_edited_mask_outlives_a_new_prediction(trained, unseen, tmp_path):
+    path = trained.predict(unseen / "photos", tmp_path).masks["scene-01.jpg"]
+    Image.new("L", (320, 240), 3).save(path)
+    again = trained.predict(unseen / "photos", tmp_path, tags=unseen / "tags.csv")
+    assert list(again.skipped) == ["scene-01.jpg"]
+    assert (np.asarray(Image.open(path)) == 3).all()

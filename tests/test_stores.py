@@ -108,7 +108,8 @@ def test_moving_between_stores_needs_no_photos(trained, tmp_path, bolt):
 def test_an_update_writes_the_difference_and_keeps_what_users_added(project, bolt):
     put_back = project.hold_back(["scene-26.jpg", "scene-27.jpg"])
     project.run(store=bolt.address)
-    bolt("""MATCH (i:Image {id: 1})-[:HAS_REGION]->(r:Region {id: 1000})-[s:SIMILAR_TO]->() SET i.note = 'n', s.note = 'n'
+    bolt("""MATCH (i:Image {id: 1})-[:HAS_REGION]->(r:Region {id: 1000})-[s:SIMILAR_TO]->()
+            SET i.note = 'n', s.note = 'n'
             MERGE (:Farm {name: 'mine'})-[:OWNS]->(i) MERGE (:Label {name: 'mine'}) MERGE (:Image {id: 5000})""")
     identities = "MATCH ()-[e:ADJACENT_TO|SIMILAR_TO|MEMBER_OF]->() RETURN collect(elementId(e)) AS edges"
     before = set(bolt(identities)[0]["edges"])

@@ -11,7 +11,7 @@ from pipeline.exports.selection import Selection
 from pipeline.folders import digest_of
 from pipeline.outputs import CLASSES, MASKS, open_output
 from pipeline.photos import UnreadableError, decode, opened
-from pipeline.pictures import image_bytes, mask_png
+from pipeline.pictures import KEPT_AS_EDITED, image_bytes, is_edited, mask_png
 from pipeline.tags.vocabulary import VOID
 from pipeline.trained import Member
 from pipeline.workers import PhotoFile
@@ -32,6 +32,8 @@ def export_png(selection: Selection, out: Path, unsure: float | None) -> None:
     open_output(out, names, (IMAGES, MASKS, CLASSES))
 
     def write(member: Member, mask: Ints, confidence: Pixels) -> tuple[str, str | None]:
+        if is_edited(mask_file := out / MASKS / f"{member.stem}.png"):
+            return member.path, KEPT_AS_EDITED
         try:
             suffix, content = _upright_copy(member)
         except UnreadableError as error:
@@ -39,13 +41,13 @@ def export_png(selection: Selection, out: Path, unsure: float | None) -> None:
         if unsure:
             mask[confidence < unsure * 255] = VOID
         write_whole(out / IMAGES / (member.stem + suffix), content, durable=False)
-        write_whole(out / MASKS / f"{member.stem}.png", mask_png(mask, len(names), palette=False), durable=False)
+        write_whole(mask_file, mask_png(mask, len(names), palette=False), durable=False)
         return member.path, None
 
     skipped = {path: reason for path, reason in selection.each(write) if reason}
-    if len(skipped) == len(stems):
-        raise InputError(f"None of the photos can be copied: for {min(skipped)}, {skipped[min(skipped)]}.")
     selection.reporter.skipped(skipped)
+    if len(skipped) == len(stems):
+        raise InputError("Every photo was skipped, so nothing was exported.")
 
 
 def _upright_copy(member: Member) -> tuple[str, bytes]:

@@ -30,7 +30,10 @@ def worries(photo_labels: Mapping[str, set[int]], names: Mapping[int, str]) -> I
     labels = sorted(photos)
 
     if rare := [f"{label!r} ({len(photos[label])})" for label in labels if len(photos[label]) < FEWEST_PHOTOS]:
-        yield f"Too rare to learn well: {some_of(rare, 10)}. Add photos until each has {FEWEST_PHOTOS}, or use --merge-tag or --ignore-tag."
+        yield (
+            f"Too rare to learn well: {some_of(rare, 10)}."
+            f" Add photos until each has {FEWEST_PHOTOS}, or use --merge-tag or --ignore-tag."
+        )
     for label in labels:
         if len(photos[label]) >= NEARLY_ALL * len(photo_labels):
             share = f"{len(photos[label]):,} of {counted(len(photo_labels), 'tagged photo')}"
@@ -40,4 +43,7 @@ def worries(photo_labels: Mapping[str, set[int]], names: Mapping[int, str]) -> I
     for label in labels:
         companions[frozenset(photos[label])].append(repr(label))
     if groups := [" + ".join(group[:5]) for group in companions.values() if len(group) > 1]:
-        yield f"Always together, so they cannot be told apart: {some_of(groups)}. Add photos that show one without the other."
+        yield (
+            f"Always together, so they cannot be told apart: {some_of(groups)}."
+            " Add photos that show one without the other."
+        )

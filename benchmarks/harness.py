@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from patchkin import Evaluation, Reporter, Workspace
+from pipeline.folders import digest_of
+from pipeline.photos import decode
+from pipeline.workers import in_threads
 
 
 class Stopwatch(Reporter):
@@ -69,3 +72,12 @@ def timed_command(*arguments: object) -> tuple[float, float]:
     if status:
         sys.exit(f"patchkin {arguments[0]} failed.")
     return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def encode_once(workspace: Workspace, photos: Path) -> None:
+    """Put test photos in the feature cache, though not in the graph, so that scoring them again is quick."""
+    trained = workspace._trained()
+    lacking = [content for path in photos.iterdir() if digest_of(content := path.read_bytes()) not in trained.cache]
+    encodings = in_threads(lambda content: trained.encoder.encode(decode(content)), lacking)
+    for encoded, content in zip(encodings, lacking, strict=True):
+        trained.cache[digest_of(content)] = encoded.arrays

@@ -11,6 +11,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--split", default="test")
     parser.add_argument("--preset")
+    parser.add_argument("--part", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--method")
     parser.add_argument("--store")
     parser.add_argument("--workspace", type=Path, help="keep the workspace here; a later run then skips the encoding")
@@ -23,6 +24,7 @@ def main() -> None:
             workspace.run(
                 train / "images", train / "tags.csv", Path(scratch, "out"), background=options.background,
                 preset=options.preset, method=options.method, store=options.store, full=True,
+                parts=dict(part.split("=") for part in options.part),
             )  # fmt: skip
         scores = score(workspace, options.data, options.split)
         print(f"{options.data.name}, {workspace.status().photos:,} photos; {options.split}: {headline(scores)}")

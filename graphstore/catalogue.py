@@ -35,7 +35,12 @@ class Settings:
     workspace: str = field(default_factory=lambda: uuid.uuid4().hex)
     store: str = EMBEDDED
     preset: str = "balanced"
+    parts: dict[str, str] = field(default_factory=dict)
+    """Departures from the preset."""
     weights: str | None = None
+    encoding: str = ""
+    """The feature cache that the current generation was made from."""
+    codebook_photos: int = 0
     method: str = "communities"
     background: bool = True
     ignored_tags: list[str] = field(default_factory=list)
@@ -45,6 +50,7 @@ class Settings:
     batch: int = 0
     next_community: int = 0
     photos_at_cut: int = 0
+    """Zero asks for a fresh cut."""
     drift: int = 0
     """How many photos have come, gone or been retagged since the communities were last cut."""
     generation: int = 0

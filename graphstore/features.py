@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -16,7 +16,7 @@ from graphstore.files import PARTIAL_SUFFIX, write_whole
 Arrays = dict[str, NDArray[Any]]
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
     # safetensors copies each array's memory as it lies, whatever its strides.
     write_whole(path, save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
 

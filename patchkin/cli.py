@@ -48,6 +48,7 @@ def run(
     background: o.Background = None,
     overlays: o.Overlays = True,
     preset: o.Preset = None,
+    part: o.Part = None,
     method: o.Method = None,
     full: o.Full = False,
     tag_column: o.TagColumn = None,
@@ -61,12 +62,13 @@ def run(
 ) -> None:
     """Ingest, train, and write a mask for every photo."""
     if dry_run:
-        ingest(photos, tags, workspace, preset, tag_column, tag_separator, ignore_tag, merge_tag, dry_run=True)
+        ingest(photos, tags, workspace, preset, part, tag_column, tag_separator, ignore_tag, merge_tag, dry_run=True)
         return
     written = _opened(workspace).run(
         photos, tags, out, method=method, background=background, full=full, overlays=overlays,
         tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
-        merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, weights=weights, scheduler=scheduler,
+        merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=o.pairs("--part", part),
+        weights=weights, scheduler=scheduler,
     )  # fmt: skip
     _show_written(written)
 
@@ -77,6 +79,7 @@ def ingest(
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
     preset: o.Preset = None,
+    part: o.Part = None,
     tag_column: o.TagColumn = None,
     tag_separator: o.TagSeparator = None,
     ignore_tag: o.IgnoreTag = None,
@@ -90,8 +93,8 @@ def ingest(
     """Add photos to the workspace, or update it."""
     report = _opened(workspace).ingest(
         photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
-        merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, weights=weights,
-        scheduler=scheduler, dry_run=dry_run,
+        merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=o.pairs("--part", part),
+        weights=weights, scheduler=scheduler, dry_run=dry_run,
     )  # fmt: skip
     if as_json:
         show_json(asdict(report))
@@ -108,10 +111,15 @@ def train(
     background: o.Background = None,
     method: o.Method = None,
     full: o.Full = False,
+    part: o.Part = None,
     store: o.Store = None,
 ) -> None:
     """Train the model, or update it with what has changed."""
-    _show_status(_opened(workspace).train(method=method, background=background, full=full, store=store))
+    _show_status(
+        _opened(workspace).train(
+            method=method, background=background, full=full, store=store, parts=o.pairs("--part", part)
+        )
+    )
 
 
 @app.command()
@@ -252,7 +260,8 @@ def _show_written(written: Written) -> None:
 
 
 def _show_status(status: Status) -> None:
-    for name, value in vars(status).items():
+    parts = [f"{name}={value}" for name, value in status.parts.items()]
+    for name, value in (vars(status) | {"parts": parts or "as in the preset"}).items():
         text = (
             ", ".join(value) if isinstance(value, list) else ("no", "yes")[value] if isinstance(value, bool) else value
         )

@@ -32,7 +32,12 @@ DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and st
 Store = Annotated[
     str | None, Option(metavar="URL", help="bolt://host:port for Neo4j, or 'embedded' (the default). Remembered.")
 ]
-Preset = Annotated[str | None, Option(metavar="NAME", help="fast, balanced (the default) or accurate. Remembered.")]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help="fast, balanced (the default), accurate, classic or paper. Remembered.")
+]
+Part = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="Change one part of the preset. Remembered; may be repeated.")
+]
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A local copy of the backbone, instead of a download.")]
 Scheduler = Annotated[str | None, Option(metavar="URL", help="Do the per-photo work on this Dask cluster.")]
 

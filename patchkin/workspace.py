@@ -66,6 +66,7 @@ class Workspace:
         merge_tags: Mapping[str, str] | None = None,
         store: str | None = None,
         preset: str | None = None,
+        parts: Mapping[str, object] | None = None,
         weights: PathLike | None = None,
         scheduler: str | None = None,
     ) -> Written:
@@ -78,7 +79,8 @@ class Workspace:
         check_output(_path(out))
         ingested = self.ingest(
             photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tags,
-            merge_tags=merge_tags, store=store, preset=preset, weights=weights, scheduler=scheduler,
+            merge_tags=merge_tags, store=store, preset=preset, parts=parts, weights=weights,
+            scheduler=scheduler,
         )  # fmt: skip
         train(self._storage, training, self._reporter)
         trained = self._trained(members=True)
@@ -96,6 +98,7 @@ class Workspace:
         merge_tags: Mapping[str, str] | None = None,
         store: str | None = None,
         preset: str | None = None,
+        parts: Mapping[str, object] | None = None,
         weights: PathLike | None = None,
         scheduler: str | None = None,
         dry_run: bool = False,
@@ -105,17 +108,23 @@ class Workspace:
 
         options = ingest.IngestOptions(
             _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
-            store, preset, _optional(weights), scheduler,
+            store, preset, parts or {}, _optional(weights), scheduler,
         )  # fmt: skip
         return (ingest.dry_run if dry_run else ingest.ingest)(self._storage, _path(photos), options, self._reporter)
 
     def train(
-        self, *, method: str | None = None, background: bool | None = None, full: bool = False, store: str | None = None
+        self,
+        *,
+        method: str | None = None,
+        background: bool | None = None,
+        full: bool = False,
+        store: str | None = None,
+        parts: Mapping[str, object] | None = None,
     ) -> Status:
         """Train the model, or update it with what has changed. `full` cuts the communities afresh."""
         from pipeline.train import TrainOptions, train
 
-        train(self._storage, TrainOptions(method, background, store, full), self._reporter)
+        train(self._storage, TrainOptions(method, background, store, full, parts or {}), self._reporter)
         return self.status()
 
     @overload
@@ -238,7 +247,7 @@ class Workspace:
             photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
             trained=settings.trained, up_to_date=settings.up_to_date, store=settings.store, preset=settings.preset,
             method=settings.method, background=settings.background, sources=list(map(str, sources.values())),
-            generation=settings.generation, format=FORMAT_VERSION,
+            parts=settings.parts, generation=settings.generation, format=FORMAT_VERSION,
         )  # fmt: skip
 
     def _trained(self, weights: PathLike | None = None, *, members: bool = False) -> Trained:

@@ -17,6 +17,7 @@ class Regions:
     photo: Ints
     """Each region's photo, counted from 0. Every photo has a region."""
     at_frame: Bools
+    centring: bool = True
 
     def __len__(self) -> int:
         return len(self.packed)
@@ -27,6 +28,8 @@ class Regions:
 
     @cached_property
     def centre(self) -> Floats:
+        if not self.centring:
+            return np.zeros(self.packed.shape[1], np.float32)
         total = sum(unit(self.packed[rows]).sum(axis=0, dtype=np.float64) for rows in blocks(len(self)))
         return np.asarray(total / len(self), np.float32)
 

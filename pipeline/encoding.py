@@ -1,101 +1,128 @@
 """What is kept of a photo, so that it is decoded and encoded only once."""
 
-from collections.abc import Mapping
+import io
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from types import ModuleType
+from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from graphstore.catalogue import Settings
-from pipeline.arrays import Ints, Pixels, grid_shape, pack_directions, resized, shrunk, unit
+from graphstore.features import Arrays, FeatureCache
+from pipeline.arrays import Bools, Ints, Pixels, grid_shape, pack_directions, resampled, resized, shrunk, unit
 from pipeline.backbone.dinov2 import PATCH, load_backbone
-from pipeline.backbone.weights import local_weights
+from pipeline.backbone.weights import DINOV2_SMALL, local_weights
+from pipeline.features import Description
 from pipeline.photos import Photo
 from pipeline.pictures import image_bytes
-from pipeline.presets import Preset, preset_named
+from pipeline.recipes import JSEG_LEVELS, Recipe, recipe_of
 from pipeline.regions import measure, pool, watershed_regions
 from pipeline.reporting import Reporter
 
 PREVIEW_SIDE = 512
+HAND_MADE = {"sift": "pipeline.features.sift_words", "classic": "pipeline.features.classic"}
+"""Modules with `learn` and `describe`. They are imported on use, as the default needs none of their libraries."""
+CODEBOOK = "codebook"
+"""Its name in the feature cache, beside the photos that it encoded."""
 
 
 @dataclass(frozen=True)
-class Appearance:
+class Encoded:
     """All that a mask is made from. It stands in for the photo, whose folder may be away."""
 
-    size: Ints
-    """The full upright height and width."""
-    tokens: Ints
-    """(rows, columns, width): the packed direction of each patch token."""
-    summary: Ints
-    """The packed direction of the class token."""
-    preview: Pixels
-    """A small JPEG, whose edges guide the mask."""
-    opacity: Pixels
-    """A full-size one-bit PNG, or nothing if no pixel is fully transparent."""
+    arrays: Arrays
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(**{name: arrays[name] for name in cls.__dataclass_fields__})
+    @property
+    def size(self) -> tuple[int, int]:
+        """The full upright height and width."""
+        height, width = self.arrays["size"].tolist()
+        return height, width
+
+    @property
+    def tokens(self) -> Ints:
+        """(rows, columns, width), packed."""
+        return self.arrays["tokens"]
 
     def grey(self) -> Pixels:
-        return cv2.imdecode(self.preview, cv2.IMREAD_GRAYSCALE)
+        return cv2.imdecode(self.arrays["preview"], cv2.IMREAD_GRAYSCALE)
 
     def rgb(self) -> Pixels:
-        return cv2.imdecode(self.preview, cv2.IMREAD_COLOR_RGB)
+        return cv2.imdecode(self.arrays["preview"], cv2.IMREAD_COLOR_RGB)
+
+    def regions(self) -> Pixels:
+        return cv2.imdecode(self.arrays["regions"], cv2.IMREAD_UNCHANGED)
+
+    def transparent(self, height: int, width: int) -> Bools | None:
+        if "opacity" not in self.arrays:
+            return None
+        return resampled(np.asarray(Image.open(io.BytesIO(self.arrays["opacity"].tobytes()))), height, width) == 0
 
 
 @dataclass(frozen=True)
 class Encoder:
     """Small enough to send to another machine, which loads its own backbone."""
 
-    preset: Preset
+    recipe: Recipe
     weights: Path | None = None
+    codebook: Arrays | None = None
 
     @classmethod
-    def of(cls, settings: Settings, weights: Path | None = None) -> Self:
-        """The workspace's encoder. A folder of weights is remembered, and used for as long as it is there."""
-        preset = preset_named(settings.preset)
-        if weights:
-            local_weights(preset.checkpoint, weights)
-            settings.weights = str(weights.resolve())
-        return cls(preset, Path(settings.weights) if settings.weights else None)
+    def of(cls, settings: Settings, cache: FeatureCache) -> Self:
+        recipe = recipe_of(settings)
+        weights = Path(settings.weights) if settings.weights else None
+        return cls(recipe, weights, cache.read(CODEBOOK) if recipe.features in HAND_MADE else None)
 
     def prepare(self, reporter: Reporter) -> None:
         """Fetch and load the backbone now, so that a download is announced and a failure comes early."""
-        load_backbone(self.preset.checkpoint, self.weights, reporter)
+        if self.codebook is None:
+            load_backbone(DINOV2_SMALL, self.weights, reporter)
 
-    def appearance(self, photo: Photo) -> Appearance:
-        rows, columns = grid_shape(self.preset.tokens, photo.height, photo.width)
-        backbone = load_backbone(self.preset.checkpoint, self.weights, Reporter())
-        tokens = pack_directions(backbone.tokens(resized(photo.pixels, rows * PATCH, columns * PATCH)))
-        preview = Image.fromarray(shrunk(photo.pixels, PREVIEW_SIDE))
-        return Appearance(
-            size=np.array([photo.height, photo.width]),
-            tokens=tokens[-rows * columns :].reshape(rows, columns, -1),
-            summary=tokens[0],
-            preview=_compressed(preview, "JPEG", quality=80),
-            opacity=_compressed(photo.opaque, "PNG") if photo.opaque else np.zeros(0, np.uint8),
-        )
-
-    def encode(self, photo: Photo) -> dict[str, NDArray[Any]]:
-        """The appearance, the region map, and each region's descriptor and geometry, as named arrays."""
-        appearance = self.appearance(photo)
-        regions = watershed_regions(photo.pixels, self.preset.regions)
-        return {
-            **vars(appearance),
-            **vars(measure(regions)),
-            "regions": cv2.imencode(".png", regions)[1],
-            "descriptors": pack_directions(pool(regions, unit(appearance.tokens))),
+    def encode(self, photo: Photo, *, with_regions: bool = True) -> Encoded:
+        tokens, summary, of_regions = self._describe(photo.pixels)
+        arrays = {
+            "size": np.array([photo.height, photo.width]),
+            "tokens": pack_directions(tokens),
+            "summary": pack_directions(summary),
+            "preview": _compressed(Image.fromarray(shrunk(photo.pixels, PREVIEW_SIDE)), "JPEG", quality=80),
         }
+        if photo.opaque:
+            arrays["opacity"] = _compressed(photo.opaque, "PNG")
+        if with_regions:
+            regions = self._regions(photo.pixels)
+            descriptors = of_regions(regions) if of_regions else pool(regions, unit(arrays["tokens"]))
+            arrays |= vars(measure(regions))
+            arrays |= {"regions": cv2.imencode(".png", regions)[1], "descriptors": pack_directions(descriptors)}
+        return Encoded(arrays)
+
+    def _describe(self, pixels: Pixels) -> Description:
+        if self.codebook is not None:
+            return hand_made(self.recipe).describe(pixels, self.recipe.patches, self.codebook)
+        rows, columns = grid_shape(self.recipe.patches, *pixels.shape[:2])
+        backbone = load_backbone(DINOV2_SMALL, self.weights, Reporter())
+        tokens = backbone.tokens(resized(pixels, rows * PATCH, columns * PATCH))
+        return Description(tokens[-rows * columns :].reshape(rows, columns, -1), tokens[0])
+
+    def _regions(self, pixels: Pixels) -> Pixels:
+        if self.recipe.regions not in JSEG_LEVELS:
+            return watershed_regions(pixels, self.recipe.seeds)
+        from pipeline.jseg import jseg_regions
+
+        return jseg_regions(pixels, JSEG_LEVELS[self.recipe.regions])
 
 
-def region_map(arrays: Mapping[str, NDArray[Any]]) -> Pixels:
-    return cv2.imdecode(arrays["regions"], cv2.IMREAD_UNCHANGED)
+def hand_made(recipe: Recipe) -> ModuleType:
+    return import_module(HAND_MADE[recipe.features])
+
+
+def choose_weights(settings: Settings, folder: Path | None) -> None:
+    """A folder of weights is checked now, and used for as long as it is there."""
+    if folder:
+        local_weights(DINOV2_SMALL, folder)
+        settings.weights = str(folder.resolve())
 
 
 def _compressed(image: Image.Image, kind: str, **options: int) -> Pixels:

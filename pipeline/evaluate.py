@@ -36,13 +36,11 @@ def evaluate(
         truth = read_truth(truths[request.path], classes)
         content = PhotoFile(request.location).read()
         digest = digest_of(content)
-        appearance = (
-            trained.appearance(digest) if digest in trained.cache else trained.encoder.appearance(decode(content))
-        )
-        if truth.shape != tuple(appearance.size):
-            sizes = [f"{width} x {height}" for height, width in (truth.shape, appearance.size)]
+        encoded = trained.cached(digest) if digest in trained.cache else trained.encode(decode(content))
+        if truth.shape != encoded.size:
+            sizes = [f"{width} x {height}" for height, width in (truth.shape, encoded.size)]
             raise InputError(f"{truths[request.path]} is {sizes[0]}, but its photo is {sizes[1]}.")
-        return tally(from_truth[truth], from_model[trained.model.segment(appearance, request.labels)[0]], len(names))
+        return tally(from_truth[truth], from_model[trained.model.segment(encoded, request.labels)[0]], len(names))
 
     counts, skipped = np.zeros((3, len(names)), np.int64), {}
     for result, request in zip(

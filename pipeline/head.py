@@ -1,12 +1,17 @@
 """The pixel head: a softmax over patch features, fitted to the regions' soft labels."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from scipy import sparse
 
-from pipeline.arrays import Floats, Ints, blocks, centred, softmax
+from pipeline.arrays import Bools, Floats, Ints, blocks, centred, softmax
 from pipeline.collection import Regions
+from pipeline.encoding import Encoded
+from pipeline.masks import Scores, refine
+
+if TYPE_CHECKING:  # predicting has no need to wait for SciPy
+    from scipy import sparse
 
 REGIONS_PER_LABEL = 2_000
 BACKGROUND_REGIONS = 40_000
@@ -17,18 +22,20 @@ LEARNING_RATE = 0.3
 
 @dataclass(frozen=True)
 class Head:
+    needs_regions: ClassVar[bool] = False
+
     centre: Floats
     weights: Floats
     """(width, classes)."""
     bias: Floats
 
-    def logits(self, packed: Ints) -> Floats:
-        """Scores along the last axis, for descriptors or patch tokens of any leading shape."""
-        flat = centred(packed.reshape(-1, packed.shape[-1]), self.centre) @ self.weights + self.bias
-        return flat.reshape(*packed.shape[:-1], -1)
+    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
+        rows, columns, width = photo.tokens.shape
+        logits = centred(photo.tokens.reshape(-1, width), self.centre) @ self.weights + self.bias
+        return refine(softmax(logits[:, allowed]).reshape(rows, columns, -1), values[allowed], photo.grey())
 
 
-def fit_head(regions: Regions, targets: sparse.csr_array, rng: np.random.Generator) -> Head:
+def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Generator) -> Head:
     """`targets` is (regions, classes), with the background in column 0. Rows of zeros teach nothing."""
     chosen = _balanced_sample(targets, rng)
     features = np.column_stack([regions[chosen], np.ones(len(chosen), np.float32)])
@@ -49,7 +56,7 @@ def fit_head(regions: Regions, targets: sparse.csr_array, rng: np.random.Generat
     return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
 
 
-def _balanced_sample(targets: sparse.csr_array, rng: np.random.Generator) -> Ints:
+def _balanced_sample(targets: "sparse.csr_array", rng: np.random.Generator) -> Ints:
     """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
     likeliest = np.concatenate([targets[rows].toarray().argmax(axis=1) for rows in blocks(targets.shape[0])])
     likeliest[targets.sum(axis=1) == 0] = -1

@@ -9,11 +9,12 @@ from graphstore.catalogue import Catalogue, FileRecord, Settings
 from graphstore.errors import InputError
 from graphstore.features import Arrays, FeatureCache
 from graphstore.storage import Storage
-from pipeline.encoding import Encoder
+from pipeline.codebooks import choose_encoding
+from pipeline.encoding import Encoder, choose_weights
 from pipeline.folders import Listing, digest_of, find_photos
 from pipeline.photo_tables import publish_photos
 from pipeline.photos import UnreadableError, decode
-from pipeline.presets import preset_named
+from pipeline.recipes import choose_recipe
 from pipeline.reporting import Reporter, counted, some_of
 from pipeline.results import Ingested
 from pipeline.survey import Survey, survey, warnings
@@ -33,6 +34,7 @@ class IngestOptions:
     merge_tags: Mapping[str, str] = field(default_factory=dict)
     store: str | None = None
     preset: str | None = None
+    parts: Mapping[str, object] = field(default_factory=dict)
     weights: Path | None = None
     scheduler: str | None = None
 
@@ -51,17 +53,19 @@ def ingest(storage: Storage, photos: Path, options: IngestOptions, reporter: Rep
     listing = find_photos(photos)
     with storage.writing(create=True) as catalogue:
         settings, known_files = catalogue.settings, catalogue.files()
-        earlier_preset = settings.preset
         earlier_labels = Vocabulary(catalogue.labels(), settings).photo_labels(known_files)
         storage.choose_store(settings, options.store)
-        settings.preset = options.preset or settings.preset
-        encoder = Encoder.of(settings, options.weights)
+        recipe = choose_recipe(settings, options.preset, options.parts)
+        choose_weights(settings, options.weights)
         known = settings, catalogue.sources(), known_files, catalogue.labels()
         found, expected = _understand(listing, options, *known, reporter, thorough=False)
 
-        cache = storage.features(encoder.preset.cache_key)
+        locations = {file.digest: found.placement.sources[file.source] / file.path for file in found.outcome()[0]}
+        encoding = choose_encoding(storage, settings, recipe, locations, reporter)
+        redrawn, settings.encoding = settings.encoding not in ("", encoding), encoding
+        cache = storage.features(encoding)
+        encoder = Encoder.of(settings, cache)
         cache.discard_partial_files()
-        redrawn = settings.generation > 0 and preset_named(earlier_preset) != encoder.preset
         encoded = _encode_what_is_lacking(found, cache, encoder, options.scheduler, reporter, redrawn=redrawn)
 
         files, report = found.outcome()
@@ -131,9 +135,7 @@ def _encode_what_is_lacking(
             f"These photos must be encoded again, but are missing: {some_of(away)}. Restore or remove them."
         )
     if redrawn:
-        reporter.warn(
-            f"The preset changes, so {counted(len(reachable), 'photo')} must be encoded again, and trained on."
-        )
+        reporter.warn(f"The regions or features change, so {counted(len(reachable), 'photo')} must be encoded again.")
     if reachable and not scheduler:
         encoder.prepare(reporter)
 
@@ -166,7 +168,7 @@ def encode_file(encoder: Encoder, task: tuple[PhotoFile, str]) -> Arrays:
     content = file.read()
     if digest_of(content) != digest:
         raise UnreadableError("it has changed since it was looked at")
-    return encoder.encode(decode(content))
+    return encoder.encode(decode(content)).arrays
 
 
 def _record(catalogue: Catalogue, sources: dict[str, Path], files: list[FileRecord], cache: FeatureCache) -> int | None:

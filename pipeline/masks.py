@@ -43,6 +43,16 @@ def refine(probabilities: Floats, classes: Ints, grey: Pixels) -> Scores:
     return Scores(classes[candidates], list(maps))
 
 
+def paint(regions: Ints, probabilities: Floats, classes: Ints) -> Scores:
+    """Fill each region of a map with its likeliest class. `probabilities` is (regions, classes)."""
+    winners, levels = (
+        probabilities.argmax(axis=1),
+        np.ceil(255 * probabilities.max(axis=1)).clip(1, 255).astype(np.uint8),
+    )
+    shown = np.unique(winners)
+    return Scores(classes[shown], [(levels * (winners == winner))[regions] for winner in shown])
+
+
 def _guided_filter(grey: Pixels, coarse_maps: Floats) -> Iterator[Pixels]:
     """He, Sun and Tang (2010): within each window, the output is a linear function of the guide."""
     guide = shrunk(grey, FILTER_SIDE).astype(np.float32) / 255

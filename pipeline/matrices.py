@@ -34,6 +34,14 @@ def community_links(graph: GraphReader, ids: Ints) -> Ints:
     return matrix + matrix.T
 
 
+def community_tags(graph: GraphReader, ids: Ints, values: Ints, hold_out_every: int | None = None) -> Ints:
+    """How many photos with each tag have a region in each community."""
+    matrix = np.zeros((len(ids), len(values)), np.int64)
+    folds = {"folds": hold_out_every or 1, "held_out": 0 if hold_out_every else -1}
+    _enter(matrix, graph.read(statement("training/community_tags"), folds), ids, values)
+    return matrix
+
+
 def _enter(matrix: Ints | Bools, entries: pd.DataFrame, row_ids: Ints, column_ids: Ints) -> None:
     rows, columns = positions(row_ids, entries.row_key), positions(column_ids, entries.column_key)
     known = (rows >= 0) & (columns >= 0)  # users may have added nodes of their own to a server

@@ -1,42 +1,54 @@
 """The trained model: all that is needed to segment a photo, with no graph."""
 
-import io
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
-from PIL import Image
 
 from graphstore.features import read_arrays, write_arrays
-from pipeline.arrays import Ints, Pixels, resampled, softmax
-from pipeline.encoding import Appearance
-from pipeline.head import Head
-from pipeline.masks import refine
+from pipeline.arrays import Bools, Ints, Pixels
+from pipeline.encoding import Encoded
+from pipeline.masks import Scores
 
 MODEL_FILE = "model.safetensors"
+READOUTS = ("pipeline.head:Head", "pipeline.kernel_head:KernelHead", "pipeline.communities.readout:CommunityReadout")
+"""A saved model gives its readout's position here. Only that one's libraries are then imported."""
+
+
+class Readout(Protocol):
+    """A dataclass of arrays that scores a photo."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    needs_regions: ClassVar[bool]
+
+    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
+        """`allowed` and the mask `values` have one entry for each of the model's classes."""
 
 
 @dataclass(frozen=True)
 class Model:
-    head: Head
+    readout: Readout
     values: Ints
-    """The mask value of each of the head's classes. The first is the background's."""
+    """The mask value of each class. The first is the background's."""
     background: bool
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays = read_arrays(path)
-        return cls(
-            Head(arrays["centre"], arrays["weights"], arrays["bias"]), arrays["values"], bool(arrays["background"])
-        )
+        kind = resolve_name(READOUTS[int(arrays["readout"])])
+        return cls(kind(*(arrays[field.name] for field in fields(kind))), arrays["values"], bool(arrays["background"]))
 
     def save(self, path: Path) -> None:
-        write_arrays(path, {**vars(self.head), "values": self.values, "background": np.array(self.background)})
+        kind = type(self.readout)
+        arrays = {field.name: getattr(self.readout, field.name) for field in fields(kind)}
+        readout = READOUTS.index(f"{kind.__module__}:{kind.__name__}")
+        write_arrays(path, arrays | {"readout": readout, "values": self.values, "background": self.background})
 
     def segment(
-        self, appearance: Appearance, tags: Collection[int] | None = None, size: tuple[int, int] | None = None
+        self, photo: Encoded, tags: Collection[int] | None = None, size: tuple[int, int] | None = None
     ) -> tuple[Ints, Pixels]:
         """A mask, at the photo's own size unless another is given, and each pixel's confidence out of 255.
 
@@ -46,10 +58,8 @@ class Model:
         if tags is None or not (self.background or allowed.any()):
             allowed[:] = True
         allowed[0] = self.background
-        probabilities = softmax(self.head.logits(appearance.tokens)[..., allowed])
-        height, width = size or appearance.size.tolist()
-        mask, confidence = refine(probabilities, self.values[allowed], appearance.grey()).decide(height, width)
-        if len(appearance.opacity):
-            clear = resampled(np.asarray(Image.open(io.BytesIO(appearance.opacity.tobytes()))), height, width) == 0
+        size = size or photo.size
+        mask, confidence = self.readout.scores(photo, allowed, self.values).decide(*size)
+        if (clear := photo.transparent(*size)) is not None:
             mask[clear], confidence[clear] = 0, 255
         return mask, confidence

@@ -1,13 +1,14 @@
 """The multi-way normalised cut of Shi and Malik (2000), by its spectral relaxation."""
 
-import faiss
 import numpy as np
 from scipy import sparse
 
 from pipeline.arrays import TINY, Floats, Ints, blocks, unit
+from pipeline.clustering import cluster_centres, nearest_centre
 
-KMEANS_ROUNDS = 12
-KMEANS_POINTS_PER_PART = 128
+
+def adjacency(source: Ints, target: Ints, size: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(source), np.float32), (source, target)), shape=(size, size))
 
 
 def undirected(edges: sparse.csr_array) -> sparse.csr_array:
@@ -17,7 +18,9 @@ def undirected(edges: sparse.csr_array) -> sparse.csr_array:
 
 def normalised_cut(weights: sparse.csr_array, parts: int, start: Floats, steps: int) -> Ints:
     """Each node's part, numbered from 0. There may be fewer parts than asked for."""
-    return kmeans(spectral_embedding(weights, start, steps), parts)
+    points = spectral_embedding(weights, start, steps)
+    nearest = nearest_centre(points, cluster_centres(points, parts, spherical=True))
+    return np.unique(nearest, return_inverse=True)[1]
 
 
 def spectral_embedding(weights: sparse.csr_array, start: Floats, steps: int) -> Floats:
@@ -35,16 +38,6 @@ def spectral_embedding(weights: sparse.csr_array, start: Floats, steps: int) -> 
     for rows in blocks(len(basis)):
         basis[rows] = unit(basis[rows])
     return basis
-
-
-def kmeans(points: Floats, parts: int) -> Ints:
-    parts = min(parts, len(points))
-    clustering = faiss.Kmeans(
-        points.shape[1], parts, niter=KMEANS_ROUNDS, seed=0, spherical=True,
-        min_points_per_centroid=1, max_points_per_centroid=KMEANS_POINTS_PER_PART,
-    )  # fmt: skip
-    clustering.train(points)
-    return np.unique(clustering.assign(points)[1], return_inverse=True)[1]
 
 
 def _orthonormalise(basis: Floats) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from graphstore.errors import InputError
 from graphstore.files import write_whole
 from pipeline.arrays import Ints, Pixels, resampled
-from pipeline.encoding import PREVIEW_SIDE, Appearance, Encoder
+from pipeline.encoding import PREVIEW_SIDE, Encoded, Encoder
 from pipeline.folders import digest_of, find_photos
 from pipeline.model import Model
 from pipeline.outputs import MASKS, OVERLAYS, open_output, output_stems
@@ -38,7 +38,7 @@ class Request:
 class Task:
     file: PhotoFile
     digest: str
-    appearance: Appearance | None
+    encoded: Encoded | None
     labels: set[int] | None
     stamp: str
 
@@ -53,16 +53,16 @@ class Painter:
     overlays: bool
 
     def __call__(self, task: Task) -> tuple[bytes, bytes | None]:
-        if task.appearance:
-            appearance, pixels = task.appearance, None
+        if task.encoded:
+            encoded, pixels = task.encoded, None
         else:
             photo = decode(task.file.read())
-            appearance, pixels = self.encoder.appearance(photo), photo.pixels
-        mask, _ = self.model.segment(appearance, task.labels)
+            encoded, pixels = self.encoder.encode(photo, with_regions=self.model.readout.needs_regions), photo.pixels
+        mask, _ = self.model.segment(encoded, task.labels)
         png = mask_png(mask, len(self.names), stamp=task.stamp)
         if not self.overlays:
             return png, None
-        pixels = _backdrop(task, appearance) if pixels is None else pixels
+        pixels = _backdrop(task, encoded) if pixels is None else pixels
         return png, overlay_jpeg(pixels, resampled(mask, *pixels.shape[:2]), self.names, task.stamp)
 
 
@@ -70,7 +70,7 @@ def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | N
     photo = from_array(array)
     trained.encoder.prepare(reporter)
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
-    return trained.model.segment(trained.encoder.appearance(photo), labels)[0]
+    return trained.model.segment(trained.encode(photo), labels)[0]
 
 
 def requests_for(
@@ -136,7 +136,7 @@ def write_masks(
             else:
                 started.append(request)
                 known = request.digest or digest in trained.cache
-                yield Task(file, digest, trained.appearance(digest) if known else None, request.labels, stamp)
+                yield Task(file, digest, trained.cached(digest) if known else None, request.labels, stamp)
 
     with reporter.stage("Writing masks", len(requests)) as advance:
         for position, result in enumerate(for_each(painter, tasks(), scheduler)):
@@ -162,10 +162,10 @@ def _labels_of(trained: Trained, tags: dict[str, tuple[str, ...]], reporter: Rep
     return {path: vocabulary.values(photo_tags) for path, photo_tags in tags.items()}
 
 
-def _backdrop(task: Task, appearance: Appearance) -> Pixels:
+def _backdrop(task: Task, encoded: Encoded) -> Pixels:
     """The photo for an overlay: from its file where that is sharper and still the same, or else the preview."""
-    if appearance.size.max() > PREVIEW_SIDE:
+    if max(encoded.size) > PREVIEW_SIDE:
         with suppress(UnreadableError):
             if digest_of(content := task.file.read()) == task.digest:
                 return decode(content).pixels
-    return appearance.rgb()
+    return encoded.rgb()

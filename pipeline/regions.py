@@ -37,9 +37,14 @@ def watershed_regions(pixels: Pixels, count: int) -> Pixels:
     markers[1 + cell // 2 : -1 : cell, 1 + cell // 2 : -1 : cell] = np.arange(1, rows * columns + 1).reshape(rows, -1)
     regions = cv2.watershed(canvas, markers)[1:-1, 1:-1].clip(0).astype(np.uint8)
 
-    while not regions.all():  # hand the dividing lines to a neighbour
+    return (fill_gaps(regions) - 1).astype(np.uint8)
+
+
+def fill_gaps(regions: Ints) -> Ints:
+    """Hand each pixel that is 0, such as those of a dividing line, to a neighbour."""
+    while not regions.all():
         regions = np.where(regions > 0, regions, cv2.dilate(regions, np.ones((3, 3), np.uint8)))
-    return regions - 1
+    return regions
 
 
 def measure(regions: Ints) -> Geometry:

@@ -8,7 +8,6 @@ from graphstore.catalogue import FileRecord
 from graphstore.errors import InputError
 from graphstore.storage import Storage
 from pipeline.photo_tables import publish_photos
-from pipeline.presets import preset_named
 from pipeline.reporting import Reporter, some_of
 from pipeline.tags.vocabulary import Vocabulary
 
@@ -33,7 +32,7 @@ def remove(storage: Storage, paths: Sequence[Path], *, missing: bool, reporter: 
             }
         staying = [file for file in files if file not in leaving]
 
-        cache = storage.features(preset_named(catalogue.settings.preset).cache_key)
+        cache = storage.features(catalogue.settings.encoding)
         earlier_labels = Vocabulary(catalogue.labels(), catalogue.settings).photo_labels(files)
         catalogue.replace_files(sources, staying)
         publish_photos(storage, catalogue, cache, earlier_labels, reporter, redrawn=False)

@@ -45,6 +45,7 @@ class Status:
     """Whether the model has seen every photo and tag."""
     store: str
     preset: str
+    parts: dict[str, str]
     method: str
     background: bool
     sources: list[str]

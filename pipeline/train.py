@@ -1,33 +1,26 @@
 """The train stage: from the ingested graph to a model, and labels on the graph."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphstore import schema
-from graphstore.catalogue import Catalogue, PhotoRecord
+from graphstore.catalogue import Catalogue, Settings
 from graphstore.errors import InputError, WorkspaceError
-from graphstore.features import FeatureCache
-from graphstore.generations import Generation
-from graphstore.graph import GraphWriter
+from graphstore.schema import REGION
 from graphstore.storage import Storage
 from pipeline.arrays import Floats, Ints
-from pipeline.collection import Regions, Tags
-from pipeline.communities.labelling import soft_labels
-from pipeline.communities.stage import find_communities, label_communities, map_communities
-from pipeline.encoding import Appearance, region_map
-from pipeline.head import fit_head
-from pipeline.matrices import photo_tags, positions
+from pipeline.communities.stage import label_communities, train_by_communities
+from pipeline.encoding import Encoded
 from pipeline.model import MODEL_FILE, Model
-from pipeline.presets import preset_named
+from pipeline.recipes import choose_recipe
 from pipeline.regions import majority
 from pipeline.reporting import Reporter
 from pipeline.tags.vocabulary import Vocabulary, class_names
+from pipeline.training_set import Training
 from pipeline.workers import in_threads
 
 METHODS = ("communities",)
-INPUT_TABLES = (schema.IMAGE, schema.LABEL, schema.REGION, schema.HAS_REGION, schema.TAGGED, schema.ADJACENT_TO)
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,7 @@ class TrainOptions:
     background: bool | None = None
     store: str | None = None
     full: bool = False
+    parts: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.method not in (None, *METHODS):
@@ -47,26 +41,37 @@ class TrainOptions:
 def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> None:
     with storage.writing() as catalogue:
         settings = catalogue.settings
-        before = settings.method, settings.background
-        settings.method = options.method or settings.method
-        settings.background = settings.background if options.background is None else options.background
+        _apply(options, settings)
         storage.choose_store(settings, options.store)
-        if settings.up_to_date and not options.full and before == (settings.method, settings.background):
+        if settings.up_to_date:
             storage.repair(settings)
             reporter.say("The model is up to date.")
             return
 
         labels = Vocabulary(catalogue.labels(), settings).photo_labels(catalogue.files())
         _require_contrast(catalogue, labels)
-        cache = storage.features(preset_named(settings.preset).cache_key)
         with storage.next_generation(settings) as generation, storage.editing(settings, generation) as graph:
-            model = _fit(catalogue, cache, generation, graph, reporter, full=options.full)
+            with reporter.stage("Reading the graph"):
+                training = Training.load(catalogue, storage.features(settings.encoding), generation, graph, reporter)
+            model = Model(train_by_communities(training), np.concatenate([[0], training.values]), settings.background)
             model.save(generation.folder / MODEL_FILE)
-            _label_regions(catalogue, cache, generation, model, labels, reporter)
+            _label_regions(training, model, labels, class_names(catalogue.labels()))
             label_communities(generation)
             with reporter.stage("Writing labels to the graph"):
                 generation.fill(graph)
         settings.trained = settings.up_to_date = True
+
+
+def _apply(options: TrainOptions, settings: Settings) -> None:
+    recipe = choose_recipe(settings, None, options.parts)
+    if settings.encoding and not settings.encoding.startswith(recipe.encoding):
+        raise InputError("Other regions or features need the photos encoded again; give them to `ingest` or `run`.")
+    before = settings.method, settings.background
+    settings.method = options.method or settings.method
+    settings.background = settings.background if options.background is None else options.background
+    settings.up_to_date &= before == (settings.method, settings.background) and not options.full
+    if options.full:
+        settings.photos_at_cut = 0
 
 
 def _require_contrast(catalogue: Catalogue, labels: Mapping[str, set[int]]) -> None:
@@ -84,66 +89,19 @@ def _require_contrast(catalogue: Catalogue, labels: Mapping[str, set[int]]) -> N
         )
 
 
-def _fit(
-    catalogue: Catalogue,
-    cache: FeatureCache,
-    generation: Generation,
-    graph: GraphWriter,
-    reporter: Reporter,
-    *,
-    full: bool,
-) -> Model:
-    settings = catalogue.settings
-    with reporter.stage("Reading the graph"):
-        generation.fill(graph, INPUT_TABLES)
-        images, values = generation[schema.IMAGE], generation[schema.LABEL].value.to_numpy()
-        present = photo_tags(graph, images.id.to_numpy(), values)
-        tags = Tags(present, images.tagged.to_numpy() if settings.background else present.any(axis=1))
-        regions = _load_regions(catalogue.photos(), cache, generation)
-
-    communities = find_communities(generation, settings, regions, tags, reporter, full=full)
-    with reporter.stage("Mapping labels to communities"):
-        generation.fill(graph, [schema.COMMUNITY, schema.SIMILAR_TO, schema.MEMBER_OF])
-        mapping = map_communities(graph, generation, communities, values, regions, tags)
-    with reporter.stage("Fitting the pixel head"):
-        targets = soft_labels(
-            regions, communities.membership, mapping.centres, mapping.scores, tags, background=settings.background
-        )
-        return Model(
-            fit_head(regions, targets, np.random.default_rng(0)), np.concatenate([[0], values]), settings.background
-        )
-
-
-def _load_regions(photos: Sequence[PhotoRecord], cache: FeatureCache, generation: Generation) -> Regions:
-    table = generation[schema.REGION]
-    photo = positions(np.array([photo.id for photo in photos]), table.id // schema.REGIONS_PER_PHOTO)
-    at_frame = (table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)
-    descriptors = [cache.read(photo.digest, "descriptors")["descriptors"] for photo in photos]
-    return Regions(np.concatenate(descriptors), photo, at_frame.to_numpy())
-
-
-def _label_regions(
-    catalogue: Catalogue,
-    cache: FeatureCache,
-    generation: Generation,
-    model: Model,
-    labels: Mapping[str, set[int]],
-    reporter: Reporter,
-) -> None:
+def _label_regions(training: Training, model: Model, labels: Mapping[str, set[int]], names: list[str]) -> None:
     """Give each region the label of most of its pixels in the mask."""
 
-    def majorities(photo: PhotoRecord) -> tuple[Ints, Floats]:
-        arrays = cache.read(photo.digest)
-        regions = region_map(arrays)
-        mask, confidence = model.segment(Appearance.from_arrays(arrays), labels.get(photo.digest), regions.shape)
-        return majority(regions, mask, confidence)
+    def majorities(digest: str) -> tuple[Ints, Floats]:
+        photo = Encoded(training.cache.read(digest))
+        regions = photo.regions()
+        return majority(regions, *model.segment(photo, labels.get(digest), regions.shape))
 
-    photos = catalogue.photos()
-    values, confidences = zip(
-        *reporter.track("Labelling regions", in_threads(majorities, photos), len(photos)), strict=True
+    results = training.reporter.track(
+        "Labelling regions", in_threads(majorities, training.digests), len(training.digests)
     )
-    names = np.array(class_names(catalogue.labels()), object)
-    generation[schema.REGION] = generation[schema.REGION].assign(
-        label=names[np.concatenate(values)],
-        confidence=(np.concatenate(confidences) / 255).round(2),  # coarse, so that an update rewrites fewer regions
+    values, confidences = map(np.concatenate, zip(*results, strict=True))
+    training.generation[REGION] = training.generation[REGION].assign(
+        label=np.array(names, object)[values],
+        confidence=(confidences / 255).round(2),  # coarse, so that an update rewrites fewer regions
     )

@@ -8,10 +8,11 @@ from graphstore.catalogue import Catalogue, PhotoRecord, Settings
 from graphstore.errors import WorkspaceError
 from graphstore.features import FeatureCache
 from graphstore.storage import Storage
-from pipeline.encoding import Appearance, Encoder
+from pipeline.encoding import Encoded, Encoder, choose_weights
 from pipeline.folders import digest_of
 from pipeline.model import MODEL_FILE, Model
 from pipeline.outputs import output_stems
+from pipeline.photos import Photo
 from pipeline.reporting import Reporter
 from pipeline.tags.vocabulary import Vocabulary, class_names
 
@@ -47,14 +48,15 @@ class Trained:
             if not settings.up_to_date:
                 reporter.warn("Photos or tags have changed since the model was trained; `patchkin train` updates it.")
             path = storage.folder(settings) / MODEL_FILE
-            vocabulary, encoder = Vocabulary(catalogue.labels(), settings), Encoder.of(settings, weights)
+            choose_weights(settings, weights)
+            vocabulary, cache = Vocabulary(catalogue.labels(), settings), storage.features(settings.encoding)
             return cls(
                 settings,
                 Model.load(path),
                 digest_of(path.read_bytes()),
                 vocabulary,
-                encoder,
-                storage.features(encoder.preset.cache_key),
+                Encoder.of(settings, cache),
+                cache,
                 _members(catalogue, vocabulary) if members else [],
             )
 
@@ -62,8 +64,11 @@ class Trained:
     def class_names(self) -> list[str]:
         return class_names(self.vocabulary.names)
 
-    def appearance(self, digest: str) -> Appearance:
-        return Appearance.from_arrays(self.cache.read(digest))
+    def cached(self, digest: str) -> Encoded:
+        return Encoded(self.cache.read(digest))
+
+    def encode(self, photo: Photo) -> Encoded:
+        return self.encoder.encode(photo, with_regions=self.model.readout.needs_regions)
 
 
 def _members(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:

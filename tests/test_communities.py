@@ -5,7 +5,7 @@ from scipy import optimize, sparse
 from pipeline.arrays import unit
 from pipeline.collection import Tags
 from pipeline.communities import evidence, neighbours
-from pipeline.communities.joining import associate, join
+from pipeline.communities.joining import associate, join, relation
 from pipeline.communities.labelling import soft_labels
 from pipeline.communities.mapping import label_cosines, map_labels
 from pipeline.normalised_cut import normalised_cut, undirected
@@ -118,7 +118,7 @@ def test_association_follows_equations_11_to_14():
     votes = sparse.csr_array(np.array([[6, 4, 0], [0, 0, 10], [3, 7, 0], [0, 0, 0]], float))
     adjacent = undirected(sparse.csr_array(([1], ([0], [1])), shape=(4, 4)))
     links = np.array([[9, 0, 1], [0, 9, 3], [1, 3, 4]], float)
-    assert associate(votes, adjacent, links).tolist() == [1, 2, 1, -1]
+    assert associate(votes, adjacent, relation(links)).tolist() == [1, 2, 1, -1]
 
 
 def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):

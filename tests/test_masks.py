@@ -10,7 +10,6 @@ from PIL import Image
 from graphstore.schema import REGIONS_PER_PHOTO
 from patchkin import InputError, WorkspaceError
 from pipeline.arrays import resampled
-from pipeline.encoding import region_map
 from pipeline.masks import Scores
 from pipeline.trained import Trained
 from tests.helpers import Recorder, read_masks, read_tags, rows, write_tags
@@ -43,7 +42,7 @@ def test_a_regions_label_is_its_masks_majority(trained):
     labels = dict(rows(trained, "MATCH (r:Region) RETURN r.id, r.label"))
     state, agreed = Trained.load(trained._storage, Recorder(), members=True), []
     for member in state.members:
-        regions = region_map(state.cache.read(member.photo.digest))
+        regions = state.cached(member.photo.digest).regions()
         mask = resampled(masks[f"{member.stem}.png"], *regions.shape)
         for region in range(regions.max() + 1):
             commonest = names[np.bincount(mask[regions == region]).argmax()]

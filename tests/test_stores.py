@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from patchkin import QueryError, StoreError, Workspace
-from pipeline import train
+from pipeline.communities import stage
 from tests.helpers import read_tags, rows, same_masks, whole_graph
 
 
@@ -41,14 +41,15 @@ def test_the_community_and_label_graphs_follow_from_the_edges(trained):
 
 
 def test_the_mapping_is_solved_on_what_the_store_holds(project, store, trained, monkeypatch):
-    real = train.map_communities
+    real = stage.map_communities
 
-    def after_cutting_the_visual_edges(graph, *others):
+    def after_cutting_the_visual_edges(training, communities):
+        graph = training.graph
         write = graph._run if store == "embedded" else graph._bolt.run
         write("MATCH ()-[edge:SIMILAR_TO]->() DELETE edge", {})
-        return real(graph, *others)
+        return real(training, communities)
 
-    monkeypatch.setattr(train, "map_communities", after_cutting_the_visual_edges)
+    monkeypatch.setattr(stage, "map_communities", after_cutting_the_visual_edges)
     project.run(store=store)
     changed, usual = (
         {row[:2]: row[2:] for row in whole_graph(workspace)["LABELED_AS"]} for workspace in (project.workspace, trained)

@@ -9,6 +9,7 @@ from pipeline.normalised_cut import normalised_cut
 REGIONS_PER_COMMUNITY = 80
 FEWEST, MOST = 500, 2_000
 SMALLEST_MEAN_SIZE = 8
+CUT_COLUMNS = 128
 CUT_STEPS = 6
 """On the validation sets the cut's value is lowest about here. More steps merge rare classes into common ones."""
 MISFIT_QUANTILE = 0.05
@@ -20,7 +21,7 @@ def community_count(regions: int) -> int:
 
 def cut(graph: sparse.csr_array, points: Floats, count: int) -> Ints:
     """Each region's community. The iteration starts from the descriptors, which are already smooth on the graph."""
-    return normalised_cut(graph, count, points, CUT_STEPS)
+    return normalised_cut(graph, count, points[:, :CUT_COLUMNS], CUT_STEPS)
 
 
 def indicator(membership: Ints) -> sparse.csr_array:
@@ -30,17 +31,20 @@ def indicator(membership: Ints) -> sparse.csr_array:
     return sparse.csr_array(entries, shape=(len(membership), int(membership.max()) + 1))
 
 
-def associate(votes: sparse.csr_array, adjacent: sparse.csr_array, links: Floats) -> Ints:
+def relation(links: Floats | Ints) -> Floats:
+    """Eq. 12, from the counts of region edges between communities and within each."""
+    return (links / np.maximum(links.sum(axis=1, keepdims=True), TINY)).astype(np.float32)
+
+
+def associate(votes: sparse.csr_array, adjacent: sparse.csr_array, related: Floats) -> Ints:
     """The community of each new region (Eq. 11 to 14), or -1 for one without votes.
 
-    `votes` counts each region's nearest neighbours by community, `adjacent` is among the new regions,
-    and `links` counts the region edges between communities and within each.
+    `votes` counts each region's nearest neighbours by community, and `adjacent` is among the new regions.
     """
     similarity = sparse.diags_array(1 / np.maximum(votes.sum(axis=1), TINY)) @ votes  # Eq. 11
-    relation = links / np.maximum(links.sum(axis=1, keepdims=True), TINY)  # Eq. 12
     chosen = np.empty(votes.shape[0], np.intp)
     for rows in blocks(len(chosen), 2048):
-        context = (adjacent[rows] @ similarity) @ relation
+        context = (adjacent[rows] @ similarity) @ related
         # Eq. 13, less its divisor, which Eq. 14 does not need. TINY lets the votes decide where the context is silent.
         strength = (context + TINY) * similarity[rows].toarray()
         chosen[rows] = np.where(strength.any(axis=1), strength.argmax(axis=1), -1)
@@ -55,7 +59,9 @@ def join(
     `graph` has all region edges, `adjacent` the spatial ones, and `nearest` the visual ones, directed.
     """
     members, new = indicator(membership), np.flatnonzero(membership < 0)
-    chosen = associate(nearest[new] @ members, adjacent[new][:, new], (members.T @ (graph @ members)).toarray())
+    chosen = associate(
+        nearest[new] @ members, adjacent[new][:, new], relation((members.T @ (graph @ members)).toarray())
+    )
 
     # A region fits if it is as near its community's centre as nearly all settled regions are to theirs.
     centres = unit(members.T @ points)

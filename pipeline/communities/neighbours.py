@@ -28,7 +28,7 @@ def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, coun
     # Giving every photo the same whole number of bytes in the index's id space makes the gate a quick bitmap.
     sizes = np.diff(starts)
     stride = -(-int(sizes.max()) // 8) * 8
-    index = _inverted_index(
+    index = inverted_index(
         points, np.arange(len(points)) + np.repeat(np.arange(len(sizes)) * stride - starts[:-1], sizes)
     )
 
@@ -43,6 +43,11 @@ def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, coun
     return Similar(*map(np.concatenate, zip(*found, strict=True)))
 
 
+def hellinger_similarity(cosines: Floats) -> Floats:
+    """Eq. 2's regional similarity, from the cosine between the square roots of two histograms."""
+    return np.exp(-np.sqrt(np.maximum(1 - cosines, 0)))
+
+
 def _may_link(tags: Tags, photo: int) -> Bools:
     """Eq. 2's label similarity. Negatives share the background; an untagged photo may show anything."""
     own = np.flatnonzero(tags.present[photo])
@@ -51,10 +56,10 @@ def _may_link(tags: Tags, photo: int) -> Bools:
     return allowed
 
 
-def _inverted_index(points: Floats, ids: Ints) -> faiss.Index:
+def inverted_index(points: Floats, ids: Ints, storage: str = "Flat") -> faiss.Index:
     count, width = points.shape
     cells = 1 if count <= EXACT_UP_TO else round(2 * count**0.5)
-    index = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(width, f"IVF{cells},{storage}", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 6, 1, 40
     index.train(points)
     for rows in blocks(count, 100_000):

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from graphstore.catalogue import Settings
 from graphstore.generations import Generation
-from graphstore.graph import GraphReader
 from graphstore.schema import (
     ADJACENT_TO,
     CO_OCCURS_WITH,
@@ -20,102 +17,65 @@ from graphstore.schema import (
     SIMILAR_TO,
 )
 from pipeline.arrays import Floats, Ints, relative_to_best
-from pipeline.collection import Regions, Tags
+from pipeline.collection import Tags
+from pipeline.communities.counting import counted_labels, search_threshold, with_background
 from pipeline.communities.evidence import centroids, initial_labels
-from pipeline.communities.joining import community_count, cut, join
+from pipeline.communities.finding import Communities, find_communities, search_points
+from pipeline.communities.joining import associate, indicator, relation
+from pipeline.communities.labelling import BACKGROUND_SCORE, soft_labels
 from pipeline.communities.mapping import community_affinity, label_cosines, map_labels
 from pipeline.communities.neighbours import similar_regions
-from pipeline.matrices import community_links, label_pairs, positions
-from pipeline.normalised_cut import undirected
-from pipeline.reporting import Reporter
+from pipeline.communities.readout import VOTERS, CommunityReadout
+from pipeline.head import fit_head
+from pipeline.kernel_head import fit_kernel_head
+from pipeline.matrices import community_links, community_tags, label_pairs
+from pipeline.model import Readout
+from pipeline.normalised_cut import adjacency, undirected
+from pipeline.training_set import Training
 
-REDUCED_WIDTH = 128
-DRIFT_LIMIT = 0.5
-"""Cut afresh once this share of the photos has come, gone or been retagged since the last cut."""
-SMOOTHING, FIDELITY = 3, 10
-"""The paper's λ and μ."""
 NEGLIGIBLE_SCORE = 0.1
 LABELS_PER_COMMUNITY = 8
-
-
-@dataclass(frozen=True)
-class Communities:
-    ids: Ints
-    membership: Ints
-    """Each region's position in `ids`."""
+FOLDS = 4
+"""The search for β holds out the photos whose ids this divides."""
+MOST_HELD_OUT = 500
 
 
 @dataclass(frozen=True)
 class Mapping:
     centres: Floats
+    links: Ints
     scores: Floats
     """The paper's X, (communities, labels)."""
+    background: Floats
+    """Each community's score for the background."""
 
 
-def find_communities(
-    generation: Generation, settings: Settings, regions: Regions, tags: Tags, reporter: Reporter, *, full: bool
-) -> Communities:
-    """Extend the region graph and its communities to the loose regions, or make both anew."""
-    if full or not generation.count(MEMBER_OF) or settings.drift > DRIFT_LIMIT * settings.photos_at_cut:
-        generation.clear([SIMILAR_TO, MEMBER_OF, COMMUNITY])
-        settings.drift, settings.photos_at_cut = 0, regions.photo_count
-    region_ids, community_ids = generation[REGION].id.to_numpy(), generation[COMMUNITY].id.to_numpy()
-    members = generation[MEMBER_OF]
-    membership = np.full(len(regions), -1)
-    membership[positions(region_ids, members.source)] = positions(community_ids, members.target)
-    if (membership >= 0).all():
-        return Communities(community_ids, membership)
-
-    with reporter.stage("Linking similar regions"):
-        points = regions.reduced(REDUCED_WIDTH, np.random.default_rng(0))
-        found = similar_regions(points, regions.starts, tags, np.unique(regions.photo[membership < 0]))
-        edges = {"source": region_ids[found.source], "target": region_ids[found.target], "score": found.score}
-        generation[SIMILAR_TO] = pd.concat([generation[SIMILAR_TO], pd.DataFrame(edges, copy=False)])
-        del found, edges
-
-    with reporter.stage("Joining communities" if len(community_ids) else "Cutting communities"):
-        nearest, adjacent = (_matrix(generation[table], region_ids) for table in (SIMILAR_TO, ADJACENT_TO))
-        graph = undirected(nearest + adjacent)  # Eq. 1
-        if len(community_ids):
-            membership = join(membership, graph, undirected(adjacent), nearest, points)
-        else:
-            membership = cut(graph, points, community_count(len(regions)))
-
-    sizes = np.bincount(membership)
-    new_ids = settings.next_community + np.arange(len(sizes) - len(community_ids))
-    settings.next_community += len(new_ids)
-    community_ids = np.concatenate([community_ids, new_ids])
-    generation[COMMUNITY] = {"id": community_ids, "size": sizes}
-    generation[MEMBER_OF] = {"source": region_ids, "target": community_ids[membership]}
-    return Communities(community_ids, membership)
+def train_by_communities(training: Training) -> Readout:
+    communities = find_communities(training)
+    with training.reporter.stage("Mapping labels to communities"):
+        training.generation.fill(training.graph, [COMMUNITY, SIMILAR_TO, MEMBER_OF])
+        mapping = map_communities(training, communities)
+    with training.reporter.stage("Fitting the readout"):
+        return _fit_readout(training, communities.membership, mapping)
 
 
-def map_communities(
-    graph: GraphReader, generation: Generation, communities: Communities, values: Ints, regions: Regions, tags: Tags
-) -> Mapping:
+def map_communities(training: Training, communities: Communities) -> Mapping:
     """Solve the convex mapping on the community and label graphs that the store holds, and record all three."""
-    links, cosines = community_links(graph, communities.ids), label_cosines(label_pairs(graph, values))
-    centres = centroids(regions, communities.membership)
-    initial = initial_labels(centres, regions, tags)
-    scores = relative_to_best(map_labels(community_affinity(links), cosines, initial, SMOOTHING, FIDELITY))
+    recipe, ids, values = training.recipe, communities.ids, training.values
+    links, pairs = community_links(training.graph, ids), label_pairs(training.graph, values)
+    centres = centroids(training.regions, communities.membership)
+    if recipe.initial_labels == "counts":
+        initial, scores = _map_counts(training, communities, links, pairs)
+    else:
+        initial = initial_labels(centres, training.regions, training.tags)
+        scores = relative_to_best(
+            map_labels(community_affinity(links), label_cosines(pairs), initial, recipe.smoothing, recipe.fidelity)
+        )
 
-    one, other = np.nonzero(np.triu(links, 1))
-    generation[LINKED_TO] = {
-        "source": communities.ids[one],
-        "target": communities.ids[other],
-        "links": links[one, other],
-    }
-    one, other = np.nonzero(np.triu(cosines, 1))
-    generation[CO_OCCURS_WITH] = {"source": values[one], "target": values[other], "cosine": cosines[one, other]}
-    ranks = (-scores).argsort(axis=1).argsort(axis=1)
-    pairs = np.nonzero((ranks == 0) | ((ranks < LABELS_PER_COMMUNITY) & (scores >= NEGLIGIBLE_SCORE)))
-    generation[LABELED_AS] = {
-        "source": communities.ids[pairs[0]],
-        "target": values[pairs[1]],
-        "initial": initial[pairs],
-        "score": scores[pairs],
-    }
-    return Mapping(centres, scores)
+    labels = len(values)
+    _record(training.generation, ids, values, links, label_cosines(pairs), initial, scores[:, :labels])
+    background = scores[:, labels] if scores.shape[1] > labels else np.full(len(ids), BACKGROUND_SCORE)
+    return Mapping(centres, links, scores[:, :labels], background)
 
 
 def label_communities(generation: Generation) -> None:
@@ -127,6 +87,67 @@ def label_communities(generation: Generation) -> None:
     generation[COMMUNITY] = communities.assign(confidence=communities.votes / communities["size"])
 
 
-def _matrix(edges: pd.DataFrame, region_ids: Ints) -> sparse.csr_array:
-    ends = positions(region_ids, edges.source), positions(region_ids, edges.target)
-    return sparse.csr_array((np.ones(len(edges), np.float32), ends), shape=(len(region_ids),) * 2)
+def _map_counts(training: Training, communities: Communities, links: Ints, pairs: Ints) -> tuple[Floats, Floats]:
+    """Y and X as the paper has them, with a last column for the background if there is one."""
+    recipe, background = training.recipe, training.settings.background
+    affinity = community_affinity(links)
+    cosines = label_cosines(with_background(pairs, int(training.tags.known.sum())) if background else pairs)
+
+    def solved(counts: Ints, threshold: float) -> tuple[Floats, Floats]:
+        initial = counted_labels(counts, threshold, background=background)
+        return initial, map_labels(affinity, cosines, initial, recipe.smoothing, recipe.fidelity)
+
+    threshold = recipe.beta
+    if threshold is None:
+        others = community_tags(training.graph, communities.ids, training.values, hold_out_every=FOLDS)
+        held = np.flatnonzero(training.tags.known & (training.photo_ids % FOLDS == 0))[:MOST_HELD_OUT]
+        shares = _shares_as_strangers(training, communities.membership, links, held)
+        threshold = search_threshold(
+            lambda beta: solved(others, beta)[1].argmax(axis=1), shares, training.tags.present[held]
+        )
+        training.reporter.say(f"Held-out tags choose beta = {threshold:g}.")
+    return solved(community_tags(training.graph, communities.ids, training.values), threshold)
+
+
+def _shares_as_strangers(training: Training, membership: Ints, links: Ints, held: Ints) -> Floats:
+    """How much of each held-out photo falls in each community, when it joins them as an untagged photo would."""
+    regions, tags = training.regions, training.tags
+    untagged = Tags(np.zeros_like(tags.present), tags.known & (training.photo_ids % FOLDS != 0))
+    source, target, _ = similar_regions(search_points(training), regions.starts, untagged, held, VOTERS)
+    rows = np.flatnonzero(np.isin(regions.photo, held))
+    votes = adjacency(source, target, len(regions))[rows] @ indicator(membership)
+    touching = undirected(training.matrix(training.generation[ADJACENT_TO]))[rows][:, rows]
+    chosen = associate(votes, touching, relation(links))
+    areas = training.generation[REGION].area.to_numpy()[rows] * (chosen >= 0)
+    places = held.searchsorted(regions.photo[rows]), chosen.clip(0)
+    return sparse.coo_array((areas, places), shape=(len(held), len(links))).toarray()
+
+
+def _fit_readout(training: Training, membership: Ints, mapping: Mapping) -> Readout:
+    regions, tags = training.regions, training.tags
+    if training.recipe.readout == "regions":
+        return CommunityReadout.of(
+            regions, membership, mapping.links, np.column_stack([mapping.background, mapping.scores])
+        )
+    scores = relative_to_best(mapping.scores)
+    targets = soft_labels(regions, membership, mapping.centres, scores, tags, background=training.settings.background)
+    if training.recipe.readout == "kernel":
+        return fit_kernel_head(regions, targets, mapping.centres, training.summaries(), tags)
+    return fit_head(regions, targets, np.random.default_rng(0))
+
+
+def _record(
+    generation: Generation, ids: Ints, values: Ints, links: Ints, cosines: Floats, initial: Floats, scores: Floats
+) -> None:
+    one, other = np.nonzero(np.triu(links, 1))
+    generation[LINKED_TO] = {"source": ids[one], "target": ids[other], "links": links[one, other]}
+    one, other = np.nonzero(np.triu(cosines, 1))
+    generation[CO_OCCURS_WITH] = {"source": values[one], "target": values[other], "cosine": cosines[one, other]}
+    ranks = (-scores).argsort(axis=1).argsort(axis=1)
+    pairs = np.nonzero((ranks == 0) | ((ranks < LABELS_PER_COMMUNITY) & (scores >= NEGLIGIBLE_SCORE)))
+    generation[LABELED_AS] = {
+        "source": ids[pairs[0]],
+        "target": values[pairs[1]],
+        "initial": initial[pairs],
+        "score": scores[pairs],
+    }

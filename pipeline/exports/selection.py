@@ -35,9 +35,7 @@ class Selection:
         """Convert each member's mask and confidence, on all cores and in order."""
 
         def work(member: Member) -> T:
-            return convert(
-                member, *self.trained.model.segment(self.trained.appearance(member.photo.digest), member.labels)
-            )
+            return convert(member, *self.trained.model.segment(self.trained.cached(member.photo.digest), member.labels))
 
         members = self.members
         return self.reporter.track("Exporting", in_threads(work, members), len(members))

@@ -1,0 +1,54 @@
+"""The paper's way to label a new photo: each of its regions joins a community (Eq. 11 to 14) and takes its label."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import faiss
+import numpy as np
+from scipy import sparse
+
+from pipeline.arrays import Bools, Floats, Ints, Pixels, centred, softmax
+from pipeline.collection import Regions
+from pipeline.communities.joining import associate, relation
+from pipeline.communities.labelling import SHARPNESS
+from pipeline.communities.neighbours import CELLS_SEARCHED, inverted_index
+from pipeline.encoding import Encoded
+from pipeline.masks import Scores, paint
+from pipeline.normalised_cut import adjacency, undirected
+
+VOTERS = 20
+"""The paper's T′."""
+
+
+@dataclass(frozen=True)
+class CommunityReadout:
+    needs_regions: ClassVar[bool] = True
+
+    centre: Floats
+    index: Pixels
+    """A serialised faiss index of the collection's regions."""
+    membership: Ints
+    relation: Floats
+    label_scores: Floats
+    """(communities, classes), with the background first."""
+
+    @classmethod
+    def of(cls, regions: Regions, membership: Ints, links: Ints, label_scores: Floats) -> Self:
+        index = inverted_index(regions[:], np.arange(len(regions)), storage="SQ8")
+        return cls(regions.centre, faiss.serialize_index(index), membership, relation(links), label_scores)
+
+    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
+        descriptors = centred(photo.arrays["descriptors"], self.centre)
+        count = len(descriptors)
+        _, nearest = self._index.search(descriptors, VOTERS, params=faiss.SearchParametersIVF(nprobe=CELLS_SEARCHED))
+        asked = np.nonzero(nearest >= 0)[0]
+        ballots = np.ones(len(asked), np.float32), (asked, self.membership[nearest[nearest >= 0]])
+        votes = sparse.csr_array(ballots, shape=(count, len(self.relation)))
+        touching = undirected(adjacency(photo.arrays["adjacent"][:, 0], photo.arrays["adjacent"][:, 1], count))
+        chosen = self.label_scores[associate(votes, touching, self.relation)][:, allowed]
+        return paint(photo.regions(), softmax(SHARPNESS * chosen), values[allowed])  # Eq. 10
+
+    @cached_property
+    def _index(self) -> faiss.Index:
+        return faiss.deserialize_index(self.index)

@@ -1,0 +1,15 @@
+"""The ways to describe a photo: a pretrained backbone, or hand-made features with a codebook of the collection's."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pipeline.arrays import Floats, Ints
+
+
+class Description(NamedTuple):
+    tokens: Floats
+    """(rows, columns, width)."""
+    summary: Floats
+    """Of the whole photo."""
+    of_regions: Callable[[Ints], Floats] | None = None
+    """From a region map to (regions, width), where averaging the tokens would not do."""

@@ -1,0 +1,115 @@
+"""The parts of the method that can be chosen, and the presets that name a choice of all of them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphstore.catalogue import Settings
+from graphstore.errors import InputError
+
+ENCODING_VERSION = 1
+"""Raise it whenever the same recipe would give other cached arrays."""
+
+JSEG_LEVELS = {"jseg-coarse": 20, "jseg-mid": 50, "jseg-fine": 70}
+"""The regions a photo at each of the paper's levels."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    regions: str = "watershed"
+    seeds: int = 80
+    features: str = "dinov2"
+    patches: int = 350
+    alpha: float = 0
+    """Regions are linked only if they are more similar than this."""
+    communities: int | None = None
+    """None follows the collection's size."""
+    initial_labels: str = "evidence"
+    beta: float | None = None
+    """Eq. 3's threshold. None searches for it."""
+    smoothing: float = 3
+    fidelity: float = 10
+    """λ and μ."""
+    readout: str = "pixels"
+
+    @property
+    def encoding(self) -> str:
+        """Names the parts that decide what is cached for a photo."""
+        regions = self.regions if self.regions in JSEG_LEVELS else f"{self.regions}{self.seeds}"
+        return f"{self.features}-{self.patches}-{regions}-v{ENCODING_VERSION}"
+
+    @property
+    def histograms(self) -> bool:
+        """Whether descriptors are square roots of histograms, to be compared by the Hellinger distance."""
+        return self.features == "sift"
+
+
+PRESETS = {
+    "fast": Recipe(patches=150),
+    "balanced": Recipe(),
+    "accurate": Recipe(patches=1000, seeds=120),
+    "classic": Recipe(features="classic", patches=300, readout="kernel"),
+    "paper": Recipe(
+        regions="jseg-fine", features="sift", alpha=0.4, initial_labels="counts",
+        smoothing=0.1, fidelity=1, readout="regions",
+    ),
+}  # fmt: skip
+
+
+def _one_of(*choices: str) -> tuple[str, Callable[[str], Any]]:
+    return " or ".join(choices), lambda text: choices[choices.index(text)]
+
+
+def _number(kind: type, low: float, high: float, *, automatic: bool = False) -> tuple[str, Callable[[str], Any]]:
+    def parse(text: str) -> Any:
+        if automatic and text == "auto":
+            return None
+        if not (math.isfinite(value := kind(text)) and low <= value <= high):
+            raise ValueError(text)
+        return value
+
+    return f"a number from {low:g} to {high:g}{', or auto' * automatic}", parse
+
+
+PARTS = {
+    "regions": ("regions", *_one_of("watershed", *JSEG_LEVELS)),
+    "features": ("features", *_one_of("dinov2", "classic", "sift")),
+    "alpha": ("alpha", *_number(float, 0, 1)),
+    "communities": ("communities", *_number(int, 2, 5_000, automatic=True)),
+    "initial-labels": ("initial_labels", *_one_of("evidence", "counts")),
+    "beta": ("beta", *_number(float, 0, 1, automatic=True)),
+    "lambda": ("smoothing", *_number(float, 0, 1_000)),
+    "mu": ("fidelity", *_number(float, 0.001, 1_000)),
+    "readout": ("readout", *_one_of("pixels", "kernel", "regions")),
+}
+"""For each part: its field, what it takes, and how to read that."""
+
+
+def recipe_of(settings: Settings) -> Recipe:
+    if settings.preset not in PRESETS:
+        raise InputError(f"There is no preset {settings.preset!r}; choose from {', '.join(PRESETS)}.")
+    chosen = {}
+    for name, text in settings.parts.items():
+        if name not in PARTS:
+            raise InputError(f"There is no part {name!r}; choose from {', '.join(PARTS)}.")
+        field, takes, parse = PARTS[name]
+        try:
+            chosen[field] = parse(text)
+        except ValueError:
+            raise InputError(f"The part {name!r} takes {takes}, not {text!r}.") from None
+    return replace(PRESETS[settings.preset], **chosen)
+
+
+def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, object]) -> Recipe:
+    """Remember the choice, and what it outdates. Another preset drops the parts chosen so far."""
+    before = recipe_of(settings)
+    if preset not in (None, settings.preset):
+        settings.preset, settings.parts = preset, {}
+    chosen = settings.parts | {name.replace("_", "-"): str(value) for name, value in parts.items()}
+    settings.parts = {name: text for name, text in chosen.items() if text != "preset"}
+    recipe = recipe_of(settings)
+    settings.up_to_date &= recipe == before
+    if (recipe.alpha, recipe.communities) != (before.alpha, before.communities):
+        settings.photos_at_cut = 0
+    return recipe

@@ -1,0 +1,81 @@
+"""What a method learns from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from graphstore import schema
+from graphstore.catalogue import Catalogue, Settings
+from graphstore.features import FeatureCache
+from graphstore.generations import Generation
+from graphstore.graph import GraphWriter
+from pipeline.arrays import Ints
+from pipeline.collection import Regions, Tags
+from pipeline.matrices import photo_tags, positions
+from pipeline.normalised_cut import adjacency
+from pipeline.recipes import Recipe, recipe_of
+from pipeline.reporting import Reporter
+
+INPUT_TABLES = (schema.IMAGE, schema.LABEL, schema.REGION, schema.HAS_REGION, schema.TAGGED, schema.ADJACENT_TO)
+
+
+@dataclass(frozen=True)
+class Training:
+    """One training run: where it reads and writes, and the collection as arrays in order of id."""
+
+    settings: Settings
+    recipe: Recipe
+    cache: FeatureCache
+    generation: Generation
+    graph: GraphWriter
+    reporter: Reporter
+    digests: list[str]
+    photo_ids: Ints
+    region_ids: Ints
+    values: Ints
+    regions: Regions
+    tags: Tags
+
+    @classmethod
+    def load(
+        cls, catalogue: Catalogue, cache: FeatureCache, generation: Generation, graph: GraphWriter, reporter: Reporter
+    ) -> Self:
+        settings, recipe = catalogue.settings, recipe_of(catalogue.settings)
+        generation.fill(graph, INPUT_TABLES)
+        images, table = generation[schema.IMAGE], generation[schema.REGION]
+        photo_ids, values = images.id.to_numpy(), generation[schema.LABEL].value.to_numpy()
+        present = photo_tags(graph, photo_ids, values)
+        digests = [photo.digest for photo in catalogue.photos()]
+        regions = Regions(
+            packed=np.concatenate([cache.read(digest, "descriptors")["descriptors"] for digest in digests]),
+            photo=positions(photo_ids, table.id // schema.REGIONS_PER_PHOTO),
+            at_frame=((table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)).to_numpy(),
+            centring=not recipe.histograms,
+        )
+        tags = Tags(present, images.tagged.to_numpy() if settings.background else present.any(axis=1))
+        return cls(
+            settings,
+            recipe,
+            cache,
+            generation,
+            graph,
+            reporter,
+            digests,
+            photo_ids,
+            table.id.to_numpy(),
+            values,
+            regions,
+            tags,
+        )
+
+    def matrix(self, edges: pd.DataFrame) -> sparse.csr_array:
+        """Edges between regions, as a directed adjacency matrix."""
+        return adjacency(
+            positions(self.region_ids, edges.source), positions(self.region_ids, edges.target), len(self.regions)
+        )
+
+    def summaries(self) -> Ints:
+        return np.stack([self.cache.read(digest, "summary")["summary"] for digest in self.digests])

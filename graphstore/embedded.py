@@ -25,6 +25,8 @@ from queries import statement
 
 _TYPES = {int: "INT64", float: "DOUBLE", str: "STRING", bool: "BOOLEAN"}
 _SPARE_BYTES = 16 * 2**20
+_ROOM_PER_TABLE_BYTE = 256
+"""A trained graph is about 15 times the size of the tables that an ingest leaves in its folder."""
 
 
 class EmbeddedGraph:
@@ -38,7 +40,7 @@ class EmbeddedGraph:
     def is_current(self) -> bool:
         try:
             self._opened()
-        except StoreError:
+        except (StoreError, FileNotFoundError):
             return False
         return True
 
@@ -65,7 +67,7 @@ class EmbeddedGraph:
             raise QueryError("The query crashed the embedded store, or ran out of memory. The graph is unharmed.")
         answer = pickle.loads(child.stdout)
         if isinstance(answer, str):
-            raise QueryError(" ".join(answer.splitlines()[:1]))
+            raise QueryError(answer.partition("\n")[0])
         return pd.DataFrame(answer[1], columns=answer[0])
 
     @contextmanager
@@ -73,7 +75,8 @@ class EmbeddedGraph:
         self.close()
         with replacing(self._path) as scratch, _explained(StoreError):
             _require_space(scratch, 0)
-            with closing(open_database(str(scratch), read_only=False)) as database:
+            room = _ROOM_PER_TABLE_BYTE * sum(path.stat().st_size for path in self._path.parent.iterdir())
+            with closing(open_database(str(scratch), room=room)) as database:
                 yield _Builder(database, scratch)
 
     def close(self) -> None:
@@ -84,7 +87,7 @@ class EmbeddedGraph:
     def _opened(self) -> ladybug.Database:
         if not self._database:
             with _explained(StoreError):
-                self._database = open_database(str(self._path), read_only=True)
+                self._database = open_database(str(self._path))
         return self._database
 
 

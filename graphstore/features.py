@@ -38,8 +38,9 @@ class FeatureCache:
         path = self._path(digest)
         try:
             return read_arrays(path, *names)
-        except (FileNotFoundError, SafetensorError):
-            path.unlink(missing_ok=True)  # so that ingest makes it anew
+        except (FileNotFoundError, SafetensorError) as error:
+            if isinstance(error, SafetensorError):
+                path.unlink(missing_ok=True)  # so that ingest makes it anew
             raise WorkspaceError(f"{path} is lost or damaged; ingest the photos again to restore it.") from None
 
     def __setitem__(self, digest: str, arrays: Arrays) -> None:

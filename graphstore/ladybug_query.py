@@ -4,6 +4,7 @@ It imports nothing of patchkin's, so that the script starts quickly.
 """
 
 import faulthandler
+import os
 import pickle
 import sys
 from collections.abc import Mapping
@@ -12,13 +13,16 @@ from typing import Any, cast
 
 import ladybug
 
-# The defaults would take 80% of the memory and map 8 TB.
-BUFFER_BYTES = 2 * 2**30
-MAX_FILE_BYTES = 2**38
+MAX_BUFFER_BYTES = 2 * 2**30
 
 
-def open_database(path: str, *, read_only: bool) -> ladybug.Database:
-    return ladybug.Database(path, read_only=read_only, buffer_pool_size=BUFFER_BYTES, max_db_size=MAX_FILE_BYTES)
+def open_database(path: str, *, room: int | None = None) -> ladybug.Database:
+    """Read-only, unless given `room`: how many bytes the file may grow to."""
+    # The defaults would take 80% of the memory, and map 8 TB, which fails under any limit on address space.
+    size = 2 ** max(29, (room or 4 * os.path.getsize(path)).bit_length())
+    return ladybug.Database(
+        path, read_only=not room, buffer_pool_size=min(2 * size, MAX_BUFFER_BYTES), max_db_size=size
+    )
 
 
 def run(connection: ladybug.Connection, cypher: str, parameters: Mapping[str, Any]) -> ladybug.QueryResult:
@@ -55,11 +59,11 @@ def _answer_request() -> None:
     faulthandler.dump_traceback_later(seconds + 1, exit=True)  # in case the parent is no longer there to stop us
     answer: object
     try:
-        connection = ladybug.Connection(open_database(path, read_only=True))
+        connection = ladybug.Connection(open_database(path))
         for setting in preamble:
             run(connection, setting, {})
         answer = fetch(connection, cypher, parameters, max_rows)
-    except RuntimeError as error:
+    except (RuntimeError, FileNotFoundError) as error:
         answer = str(error)
     pickle.dump(answer, sys.stdout.buffer)
 

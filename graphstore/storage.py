@@ -147,7 +147,7 @@ class Storage:
                     try:
                         answer = question(graph)
                     except PatchkinError:
-                        if self.settings().stamp == settings.stamp:
+                        if self.settings().stamp == settings.stamp and graph.is_current():
                             raise
                     else:
                         if graph.is_current():

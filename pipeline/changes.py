@@ -22,6 +22,9 @@ class Placement:
     prefix: str
     """The scanned folder's path within its source, empty or ending in a slash."""
 
+    def covers(self, file: FileRecord) -> bool:
+        return file.source == self.source and file.path.startswith(self.prefix)
+
 
 def place(folder: Path, digests: Mapping[str, str], sources: dict[str, Path], files: list[FileRecord]) -> Placement:
     """A folder is part of a known source, a known source that has moved, or a new one. Sources never nest."""

@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # predicting has no need to wait for SciPy
     from scipy import sparse
 
 REGIONS_PER_LABEL = 2_000
+LABELLED_REGIONS = 200_000
+"""In all. With hundreds of labels, each gets its share of these."""
 BACKGROUND_REGIONS = 40_000
 WEIGHT_DECAY = 2e-5
 STEPS = 80
@@ -60,9 +62,10 @@ def _balanced_sample(targets: "sparse.csr_array", rng: np.random.Generator) -> I
     """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
     likeliest = np.concatenate([targets[rows].toarray().argmax(axis=1) for rows in blocks(targets.shape[0])])
     likeliest[targets.sum(axis=1) == 0] = -1
+    each = min(REGIONS_PER_LABEL, LABELLED_REGIONS // targets.shape[1])
     return np.sort(
         np.concatenate([
-            rng.permutation(np.flatnonzero(likeliest == column))[: REGIONS_PER_LABEL if column else BACKGROUND_REGIONS]
+            rng.permutation(np.flatnonzero(likeliest == column))[: each if column else BACKGROUND_REGIONS]
             for column in range(targets.shape[1])
         ])
     )  # fmt: skip

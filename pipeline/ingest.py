@@ -95,9 +95,9 @@ def _understand(
     vocabulary = Vocabulary(labels, settings)
     tags = read_tags(options.tags, listing, options.layout, reporter) if options.tags else None
     if tags:
-        settings.tags_from_files = True
         vocabulary.extend(tag for written in tags.by_path.values() for tag in written)  # refuses too many, early
     found = survey(listing, tags, settings, sources, files, reporter, thorough=thorough)
+    settings.tags_from_files |= bool(tags)
     files, report = found.outcome()
     vocabulary.extend(tag for file in files for tag in file.tags or ())
 

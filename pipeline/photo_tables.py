@@ -54,7 +54,7 @@ def publish_photos(
         if redrawn or not photos:
             generation.clear(schema.TABLES)
             (generation.folder / MODEL_FILE).unlink(missing_ok=True)
-            settings.trained = False
+            settings.trained = settings.up_to_date = False
         earlier_ids = set(generation[IMAGE].id)
         arrived = [photo for photo in photos if photo.id not in earlier_ids]
         retagged = [

@@ -1,7 +1,7 @@
 """The quick first half of an ingest: look at the folder and the tags, and say what was understood."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphstore.catalogue import FileRecord, Settings
@@ -70,6 +70,10 @@ def survey(
     source, prefix = placement.source, placement.prefix
     if tags:
         tags_by_path = {prefix + path: written for path, written in tags.by_path.items()}
+        # A first tag file for most of a folder shows that its subfolders were never meant as labels.
+        if not settings.tags_from_files and 2 * len(tags.by_path) > len(listing.paths):
+            untagged = [file._replace(tags=None) if placement.covers(file) else file for file in placement.files]
+            placement = replace(placement, files=untagged)
     elif settings.tags_from_files:
         tags_by_path = {}
     else:
@@ -88,7 +92,7 @@ def survey(
         file
         for file in placement.files
         if (file.source, file.path) not in listed
-        and ((file.source == source and file.path.startswith(prefix)) or file.digest in present)
+        and (placement.covers(file) or file.digest in present)
         # A source that is away as a whole may be an unplugged drive, and says nothing about its files.
         and placement.sources[file.source].is_dir()
         and not (placement.sources[file.source] / file.path).exists()

@@ -33,7 +33,7 @@ class Classes:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Line n names value n. A name may be followed by its red, green and blue."""
-        lines = [tidy(line) for line in read_text(path, megabytes=1).splitlines() if not line.startswith("# ")]
+        lines = [tidy(line) for line in read_text(path, megabytes=1).splitlines() if not line.startswith("# label:")]
         if len(lines) > 2 * MAX_LABELS:
             raise InputError(f"{path} has more than the limit of {2 * MAX_LABELS:,} lines.")
         names: dict[str, str] = {}

@@ -17,6 +17,19 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    # The two test processes, which inherit these, already use a core each.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests that need Neo4j in one process, so that one server is started."""
+    for item in items:
+        if "server" in item.fixturenames or "neo4j" in item.name:
+            item.add_marker(pytest.mark.xdist_group("neo4j"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -140,6 +140,15 @@ def test_class_folders_tag_photos_until_a_tag_file_is_given(project):
     assert project.workspace.classes() == ["background", "astronaut", "cat", "cup"]
 
 
+def test_a_forgotten_tag_file_undoes_what_subfolders_said(project):
+    (project.photos / "2026").mkdir()
+    (project.photos / "scene-00.jpg").rename(project.photos / "2026/no row.jpg")
+    project.ingest(tags=None)
+    assert tags_in_graph(project, "2026/no row.jpg") == ["2026"]
+    project.ingest()
+    assert tags_in_graph(project, "2026/no row.jpg") == []
+
+
 def test_tag_rules_are_remembered_and_merges_reported(project):
     project.retag({"scene-01.jpg": [" CAT", "blurry"], "scene-08.jpg": ["kitten"]})
     project.ingest(ignore_tags=["blurry"], merge_tags={"kitten": "cat"})

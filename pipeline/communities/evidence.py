@@ -27,20 +27,20 @@ def initial_labels(centres: Floats, regions: Regions, tags: Tags) -> Floats:
     share = tags.present[tags.known].mean(axis=0)
     spread = np.maximum(np.sqrt(photos * share * (1 - share)), TINY)
 
+    present = sparse.csr_array(tags.present & tags.known[:, None], dtype=np.float64)
     total, squares = np.zeros(len(centres)), np.zeros(len(centres))
-    with_tag, together = np.zeros((len(centres), len(share))), np.zeros((len(share), len(share)))
+    with_tag = np.zeros((len(centres), len(share)))
     for some in blocks(regions.photo_count, 16):
         rows, starts = regions.of_photos(some)
         known = tags.known[some]
         similarity = regions[rows] @ centres.T
         presence = np.stack([part.max(axis=0) for part in np.split(similarity, starts[1:])])[known].astype(np.float64)
-        present = sparse.csr_array(tags.present[some][known], dtype=np.float64)
         total += presence.sum(axis=0)
         squares += np.square(presence).sum(axis=0)
-        with_tag += presence.T @ present
-        together += present.T @ present
+        with_tag += presence.T @ present[some][known]
 
     deviation = np.sqrt(np.maximum(squares - total**2 / photos, TINY))
+    together = (present.T @ present).toarray()
     varies = (share > 0) & (share < 1)
     correlation = (with_tag - np.outer(total, share)) / np.outer(deviation, spread) * varies
     among_tags = (together - photos * np.outer(share, share)) / np.outer(spread, spread) * np.outer(varies, varies)

@@ -15,13 +15,14 @@ from pipeline.jseg import jseg_regions
 from pipeline.photos import decode
 from pipeline.recipes import JSEG_LEVELS
 
-COMMUNITIES = (50, 100, 250, 500, 1000)
-THRESHOLDS = (0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
+COMMUNITIES = (50, 200, 500, 1000)
+THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 WALK = (
     ("paper", {}),
     ("DINOv2 features", {"features": "dinov2"}),
     ("watershed regions", {"regions": "watershed"}),
-    ("no similarity threshold", {"alpha": 0}),
+    ("10 neighbours, no threshold", {"neighbours": 10, "alpha": 0}),
+    ("6 steps of the cut", {"cut-steps": 6}),
     ("initial labels from evidence", {"initial-labels": "evidence"}),
     ("lambda 3, mu 10", {"lambda": 3, "mu": 10}),
     ("the pixel head, which makes it balanced", {"readout": "pixels"}),

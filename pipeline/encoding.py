@@ -82,11 +82,10 @@ class Encoder:
             load_backbone(DINOV2_SMALL, self.weights, reporter)
 
     def encode(self, photo: Photo, *, with_regions: bool = True) -> Encoded:
-        tokens, summary, of_regions = self._describe(photo.pixels)
+        tokens, of_regions = self._describe(photo.pixels)
         arrays = {
             "size": np.array([photo.height, photo.width]),
             "tokens": pack_directions(tokens),
-            "summary": pack_directions(summary),
             "preview": _compressed(Image.fromarray(shrunk(photo.pixels, PREVIEW_SIDE)), "JPEG", quality=80),
         }
         if photo.opaque:
@@ -104,7 +103,7 @@ class Encoder:
         rows, columns = grid_shape(self.recipe.patches, *pixels.shape[:2])
         backbone = load_backbone(DINOV2_SMALL, self.weights, Reporter())
         tokens = backbone.tokens(resized(pixels, rows * PATCH, columns * PATCH))
-        return Description(tokens[-rows * columns :].reshape(rows, columns, -1), tokens[0])
+        return Description(tokens[-rows * columns :].reshape(rows, columns, -1))
 
     def _regions(self, pixels: Pixels) -> Pixels:
         if self.recipe.regions not in JSEG_LEVELS:

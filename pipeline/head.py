@@ -39,7 +39,7 @@ class Head:
 
 def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Generator) -> Head:
     """`targets` is (regions, classes), with the background in column 0. Rows of zeros teach nothing."""
-    chosen = _balanced_sample(targets, rng)
+    chosen = balanced_sample(targets, rng)
     features = np.column_stack([regions[chosen], np.ones(len(chosen), np.float32)])
     wanted = targets[chosen].T @ features
 
@@ -58,7 +58,7 @@ def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Gener
     return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
 
 
-def _balanced_sample(targets: "sparse.csr_array", rng: np.random.Generator) -> Ints:
+def balanced_sample(targets: "sparse.csr_array", rng: np.random.Generator) -> Ints:
     """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
     likeliest = np.concatenate([targets[rows].toarray().argmax(axis=1) for rows in blocks(targets.shape[0])])
     likeliest[targets.sum(axis=1) == 0] = -1

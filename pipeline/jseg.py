@@ -24,7 +24,9 @@ def jseg_regions(pixels: Pixels, count: int) -> Pixels:
     classes = quantise(*peer_group_filter(cv2.cvtColor(canvas.astype(np.float32) / 255, cv2.COLOR_RGB2Luv)))
     regions: Ints = np.zeros(classes.shape, np.intp)
     for window, smallest_seed in SCALES:
-        regions = _split(regions, j_image(classes, window), smallest_seed)
+        regions = _split(regions, j := j_image(classes, window), smallest_seed)
+    if regions.max() + 1 < count:  # each region sets its own thresholds, so the smaller ones may split again
+        regions = _split(regions, j, smallest_seed // 2)
     return merge(regions, classes, count).astype(np.uint8)
 
 

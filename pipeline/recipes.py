@@ -21,8 +21,11 @@ class Recipe:
     seeds: int = 80
     features: str = "dinov2"
     patches: int = 350
+    neighbours: int = 10
     alpha: float = 0
     """Regions are linked only if they are more similar than this."""
+    cut_steps: int = 6
+    """Of subspace iteration. With good features, more merge rare classes into common ones."""
     communities: int | None = None
     """None follows the collection's size."""
     initial_labels: str = "evidence"
@@ -40,6 +43,11 @@ class Recipe:
         return f"{self.features}-{self.patches}-{regions}-v{ENCODING_VERSION}"
 
     @property
+    def cutting(self) -> tuple[object, ...]:
+        """The parts that decide the region graph and its communities."""
+        return self.neighbours, self.alpha, self.cut_steps, self.communities
+
+    @property
     def histograms(self) -> bool:
         """Whether descriptors are square roots of histograms, to be compared by the Hellinger distance."""
         return self.features == "sift"
@@ -51,8 +59,8 @@ PRESETS = {
     "accurate": Recipe(patches=1000, seeds=120),
     "classic": Recipe(features="classic", patches=300, readout="kernel"),
     "paper": Recipe(
-        regions="jseg-fine", features="sift", alpha=0.4, initial_labels="counts",
-        smoothing=0.1, fidelity=1, readout="regions",
+        regions="jseg-fine", features="sift", neighbours=5, alpha=0.4, cut_steps=20,
+        initial_labels="counts", smoothing=0.1, fidelity=1, readout="regions",
     ),
 }  # fmt: skip
 
@@ -75,6 +83,8 @@ def _number(kind: type, low: float, high: float, *, automatic: bool = False) -> 
 PARTS = {
     "regions": ("regions", *_one_of("watershed", *JSEG_LEVELS)),
     "features": ("features", *_one_of("dinov2", "classic", "sift")),
+    "neighbours": ("neighbours", *_number(int, 1, 50)),
+    "cut-steps": ("cut_steps", *_number(int, 1, 200)),
     "alpha": ("alpha", *_number(float, 0, 1)),
     "communities": ("communities", *_number(int, 2, 5_000, automatic=True)),
     "initial-labels": ("initial_labels", *_one_of("evidence", "counts")),
@@ -110,6 +120,6 @@ def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, ob
     settings.parts = {name: text for name, text in chosen.items() if text != "preset"}
     recipe = recipe_of(settings)
     settings.up_to_date &= recipe == before
-    if (recipe.alpha, recipe.communities) != (before.alpha, before.communities):
+    if recipe.cutting != before.cutting:
         settings.photos_at_cut = 0
     return recipe

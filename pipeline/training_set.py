@@ -76,6 +76,3 @@ class Training:
         return adjacency(
             positions(self.region_ids, edges.source), positions(self.region_ids, edges.target), len(self.regions)
         )
-
-    def summaries(self) -> Ints:
-        return np.stack([self.cache.read(digest, "summary")["summary"] for digest in self.digests])

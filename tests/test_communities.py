@@ -58,7 +58,7 @@ def test_neighbours_are_the_nearest_in_other_photos_that_share_a_tag(rng, photos
     tags = Tags(present, present.any(axis=1) | (np.arange(photos) % 2 == 0))
     assert (len(points) > neighbours.EXACT_UP_TO) == (recall < 1)
 
-    found = neighbours.similar_regions(points, starts, tags, np.arange(30))
+    found = neighbours.similar_regions(points, starts, tags, np.arange(30), 10)
     hits = [
         len(set(found.target[found.source == region]) & nearest_by_brute_force(points, tags, photo, region))
         for region in range(starts[30])
@@ -127,5 +127,5 @@ def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
     similarity = points @ points.T - 2 * np.eye(45)
     nearest = sparse.csr_array(similarity >= np.sort(similarity)[:, -5:-4], dtype=np.float32)
     membership = np.where(np.arange(45) < 40, kind, -1)
-    joined = join(membership, undirected(nearest), sparse.csr_array((45, 45)), nearest, points)
+    joined = join(membership, undirected(nearest), sparse.csr_array((45, 45)), nearest, points, steps=6)
     assert joined.tolist() == kind.tolist()

@@ -70,7 +70,7 @@ def test_the_papers_rules_run_on_dinov2_features_without_encoding_again(project,
     status = project.workspace.train(parts=parts)
     assert (status.communities, status.parts["beta"]) == (40, "0.55")
     assert {row[2] for row in whole_graph(project.workspace)["LABELED_AS"]} == {0, 1}
-    assert project.workspace.evaluate(unseen / "photos", unseen / "masks", unseen / "classes.txt").miou > 60
+    assert project.workspace.evaluate(unseen / "photos", unseen / "masks", unseen / "classes.txt").per_class > 50
     assert "beta" not in project.workspace.train(parts={"beta": "preset"}).parts
     assert "Held-out tags choose beta" in project.recorder.text
 

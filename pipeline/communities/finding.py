@@ -27,7 +27,7 @@ class Communities:
 
 def find_communities(training: Training) -> Communities:
     """Extend the region graph and its communities to the loose regions, or make both anew."""
-    settings, generation, regions = training.settings, training.generation, training.regions
+    settings, recipe, generation, regions = training.settings, training.recipe, training.generation, training.regions
     if not generation.count(MEMBER_OF) or settings.drift >= DRIFT_LIMIT * settings.photos_at_cut:
         generation.clear([SIMILAR_TO, MEMBER_OF, COMMUNITY])
         settings.drift, settings.photos_at_cut = 0, regions.photo_count
@@ -44,9 +44,9 @@ def find_communities(training: Training) -> Communities:
         nearest, adjacent = training.matrix(generation[SIMILAR_TO]), training.matrix(generation[ADJACENT_TO])
         graph = undirected(nearest + adjacent)  # Eq. 1
         if len(ids):
-            membership = join(membership, graph, undirected(adjacent), nearest, points)
+            membership = join(membership, graph, undirected(adjacent), nearest, points, recipe.cut_steps)
         else:
-            membership = cut(graph, points, training.recipe.communities or community_count(len(regions)))
+            membership = cut(graph, points, recipe.communities or community_count(len(regions)), recipe.cut_steps)
 
     sizes = np.bincount(membership)
     new_ids = settings.next_community + np.arange(len(sizes) - len(ids))
@@ -64,7 +64,9 @@ def search_points(training: Training) -> Floats:
 
 
 def _link(training: Training, points: Floats, photos: Ints) -> None:
-    source, target, cosines = similar_regions(points, training.regions.starts, training.tags, photos)
+    source, target, cosines = similar_regions(
+        points, training.regions.starts, training.tags, photos, training.recipe.neighbours
+    )
     scores = hellinger_similarity(cosines) if training.recipe.histograms else cosines
     close = scores > training.recipe.alpha
     edges = {

@@ -10,8 +10,6 @@ REGIONS_PER_COMMUNITY = 80
 FEWEST, MOST = 500, 2_000
 SMALLEST_MEAN_SIZE = 8
 CUT_COLUMNS = 128
-CUT_STEPS = 6
-"""On the validation sets the cut's value is lowest about here. More steps merge rare classes into common ones."""
 MISFIT_QUANTILE = 0.05
 
 
@@ -19,9 +17,9 @@ def community_count(regions: int) -> int:
     return max(1, min(max(regions // REGIONS_PER_COMMUNITY, FEWEST), MOST, regions // SMALLEST_MEAN_SIZE))
 
 
-def cut(graph: sparse.csr_array, points: Floats, count: int) -> Ints:
+def cut(graph: sparse.csr_array, points: Floats, count: int, steps: int) -> Ints:
     """Each region's community. The iteration starts from the descriptors, which are already smooth on the graph."""
-    return normalised_cut(graph, count, points[:, :CUT_COLUMNS], CUT_STEPS)
+    return normalised_cut(graph, count, points[:, :CUT_COLUMNS], steps)
 
 
 def indicator(membership: Ints) -> sparse.csr_array:
@@ -52,7 +50,12 @@ def associate(votes: sparse.csr_array, adjacent: sparse.csr_array, related: Floa
 
 
 def join(
-    membership: Ints, graph: sparse.csr_array, adjacent: sparse.csr_array, nearest: sparse.csr_array, points: Floats
+    membership: Ints,
+    graph: sparse.csr_array,
+    adjacent: sparse.csr_array,
+    nearest: sparse.csr_array,
+    points: Floats,
+    steps: int,
 ) -> Ints:
     """Give a community to each region whose membership is -1. Those that fit none form new communities.
 
@@ -71,5 +74,5 @@ def join(
     misfits = new[(chosen < 0) | (fit[new] < np.quantile(fit[membership >= 0], MISFIT_QUANTILE))]
     if len(misfits):
         count = -(-2 * len(misfits) * len(centres) // (len(membership) - len(new)))  # at half the usual size
-        joined[misfits] = len(centres) + cut(graph[misfits][:, misfits], points[misfits], count)
+        joined[misfits] = len(centres) + cut(graph[misfits][:, misfits], points[misfits], count, steps)
     return joined

@@ -8,7 +8,6 @@ import numpy as np
 from pipeline.arrays import Bools, Floats, Ints, blocks
 from pipeline.collection import Tags
 
-NEIGHBOURS = 10
 EXACT_UP_TO = 8_000
 """With more regions than this, only the nearest cells of an inverted index are searched."""
 CELLS_SEARCHED = 8
@@ -20,7 +19,7 @@ class Similar(NamedTuple):
     score: Floats
 
 
-def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, count: int = NEIGHBOURS) -> Similar:
+def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, count: int) -> Similar:
     """For each region of the `asking` photos, its nearest regions in other photos that share a tag.
 
     `points` have length 1, and photo i has those from starts[i] up to starts[i + 1].

@@ -17,7 +17,7 @@ from pipeline.encoding import Encoded
 from pipeline.masks import Scores, paint
 from pipeline.normalised_cut import adjacency, undirected
 
-VOTERS = 20
+VOTERS = 10
 """The paper's T′."""
 
 

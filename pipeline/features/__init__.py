@@ -9,7 +9,5 @@ from pipeline.arrays import Floats, Ints
 class Description(NamedTuple):
     tokens: Floats
     """(rows, columns, width)."""
-    summary: Floats
-    """Of the whole photo."""
     of_regions: Callable[[Ints], Floats] | None = None
     """From a region map to (regions, width), where averaging the tokens would not do."""

@@ -23,7 +23,6 @@ CHANNELS = {"sift": 48, "colour": 24}
 WORDS = 32
 VIEWS = {"close": (0.7, 80, 1.0), "wide": (2.5, 56, 1.0), "whole": (1000, 40, 0.7)}
 """How far each view reaches, in cells, how many components it keeps of each channel, and its weight."""
-POSITION_WEIGHT = 0.5
 WHITENING = 0.25
 """Each component is divided by this power of its variance; 0.5 would whiten fully."""
 SAMPLE = 4_000
@@ -74,14 +73,12 @@ def learn(photos: Sequence[Pixels], patches: int) -> Arrays:
 def describe(pixels: Pixels, patches: int, codebook: Arrays) -> Description:
     rows, columns = grid_shape(patches, *pixels.shape[:2])
     y, x = (np.indices((rows, columns)).reshape(2, -1) + 0.5) / [[rows], [columns]]
-    parts, whole = [POSITION_WEIGHT * np.column_stack([np.cos(np.pi * y), np.sin(np.pi * y), np.sin(np.pi * x)])], []
+    parts = [np.column_stack([np.cos(np.pi * y), np.sin(np.pi * y), np.sin(np.pi * x)])]
     for name, vectors in _views(pixels, patches, codebook):
         view = name.partition(".")[2]
         reduced = VIEWS[view][2] * unit((vectors - codebook[f"{name}.mean"]) @ codebook[f"{name}.axes"])
         parts.append(np.broadcast_to(reduced, (rows * columns, reduced.shape[1])))
-        if view == "whole":
-            whole.append(vectors[0])
-    return Description(np.hstack(parts).reshape(rows, columns, -1), np.concatenate(whole))
+    return Description(np.hstack(parts).reshape(rows, columns, -1))
 
 
 def _descriptors(pixels: Pixels, patches: int) -> dict[str, Floats]:

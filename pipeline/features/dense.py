@@ -6,7 +6,7 @@ import numpy as np
 from pipeline.arrays import Floats, Pixels
 
 ORIENTATIONS = 8
-FLAT_CONTRAST = 0.5
+FLAT_CONTRAST = 0.1
 """In grey levels a pixel. Fainter gradients are noise, and are not blown up to full length."""
 
 

@@ -14,7 +14,7 @@ from pipeline.regions import overlap
 from pipeline.workers import in_threads
 
 WORDS = 500
-BIN_SIZES = (4, 6, 8)
+BIN_SIZES = (2, 3, 5)
 STEP = 3
 POINTS_ACROSS_CELL = 5
 
@@ -37,7 +37,7 @@ def describe(pixels: Pixels, patches: int, codebook: Arrays) -> Description:
 
     rows, columns = grid_shape(patches, *pixels.shape[:2])
     cells = np.arange(rows * columns).reshape(rows, columns).repeat(POINTS_ACROSS_CELL, 0).repeat(POINTS_ACROSS_CELL, 1)
-    return Description(of_regions(cells).reshape(rows, columns, -1), of_regions(np.zeros_like(cells))[0], of_regions)
+    return Description(of_regions(cells).reshape(rows, columns, -1), of_regions)
 
 
 def _descriptors(pixels: Pixels, patches: int) -> Floats:

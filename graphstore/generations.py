@@ -20,8 +20,6 @@ _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_
 DECIMALS = 4
 """Rounded numbers read better, compress well, and change less from one generation to the next."""
 
-Columns = pd.DataFrame | Mapping[str, Any]
-
 
 class Generation:
     def __init__(self, folder: Path) -> None:
@@ -31,7 +29,7 @@ class Generation:
     def __getitem__(self, table: Table) -> pd.DataFrame:
         return self._rows(table).to_pandas()
 
-    def __setitem__(self, table: Table, columns: Columns) -> None:
+    def __setitem__(self, table: Table, columns: pd.DataFrame | Mapping[str, Any]) -> None:
         """Replace a table. Columns that are left out are null."""
         count = len(columns[table.keys[0]]) if table.keys[0] in columns else 0
         arrays = [

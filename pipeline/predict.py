@@ -111,7 +111,7 @@ def write_masks(
     open_output(out, painter.names)
     if not scheduler and any(request.digest is None for request in requests):
         trained.encoder.prepare(reporter)
-    skipped, started = dict(skipped), []
+    skipped, started = dict(skipped), list[Request]()
 
     def places(request: Request) -> list[Path]:
         return [out / MASKS / f"{request.stem}.png", *[out / OVERLAYS / f"{request.stem}.jpg"] * overlays]

@@ -39,5 +39,5 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """What is left to compare once case and spacing are set aside."""
-    return tidy(text).casefold()
+    """What is left to compare once case, spacing and letter width are set aside."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()

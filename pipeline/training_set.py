@@ -55,7 +55,7 @@ class Training:
             at_frame=((table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)).to_numpy(),
             centring=not recipe.histograms,
         )
-        tags = Tags(present, images.tagged.to_numpy() if settings.background else present.any(axis=1))
+        tags = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))
         return cls(
             settings,
             recipe,

@@ -37,7 +37,7 @@ class Classes:
         if len(lines) > 2 * MAX_LABELS:
             raise InputError(f"{path} has more than the limit of {2 * MAX_LABELS:,} lines.")
         names: dict[str, str] = {}
-        by_value, by_colour = {VOID: IGNORED}, {}
+        by_value, by_colour = {VOID: IGNORED}, dict[int, int]()
         for value, line in enumerate(lines):
             if not line:
                 continue

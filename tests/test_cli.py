@@ -15,6 +15,7 @@ import typer
 from patchkin import Reporter
 from patchkin.cli import app
 from pipeline.backbone.weights import DINOV2_SMALL, hub_weights
+from pipeline.recipes import PARTS, PRESETS
 from tests.helpers import patchkin, read_masks
 
 ROOT = Path(__file__).parents[1]
@@ -116,3 +117,8 @@ def test_every_command_and_option_is_documented(name):
     options = [option for parameter in typer.main.get_command(app).commands[name].params for option in parameter.opts]
     assert f"patchkin {name}" in manual
     assert [option for option in options if option.startswith("--") and option not in manual] == []
+
+
+def test_every_preset_and_part_is_documented():
+    manual = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in (*PRESETS, *PARTS) if f"`{name}`" not in manual] == []

@@ -46,6 +46,7 @@ def read(tmp_path):
         "ImageID,Source,LabelName,Confidence\na,x,cow,1\na,x,grass,1\nb,x,traffic light,1\nb,x,cow,0\nc,x,cow,0\n",
         "filename, cow, grass, traffic light, Unlabeled\na.jpg, 1, 1, 0, 0\nb.jpg, 0, 0, 1, 0\nc.jpg, 0, 0, 0, 1\n",
         ",photo,cow,grass,traffic light\n0,a.jpg,TRUE,x,\n1,b.jpg,FALSE,,yes\n2,c.jpg,FALSE,,no\n",
+        "image,cow,grass,traffic light\na.jpg,1E+00,1.0,0\nb.jpg,0,0,1\nc.jpg,0,0,0\nTotal,1,1,2\n",
         "image,tags\na.jpg,\"['cow', 'grass']\"\nb.jpg,['traffic light']\nc.jpg,[]\n",
         "image,tags\nC:\\old\\A.JPG,cow;grass\n./photos/b,traffic light\nc.jpeg,\n",
     ],
@@ -138,6 +139,7 @@ def test_a_workbook_with_a_title_numbers_and_another_sheet(read, tmp_path):
 def test_json_lines_with_any_field_name(read):
     lines = [json.dumps({"file_name": name, "things": tags}) for name, tags in CLEAN.items()]
     assert read("\n".join(lines), "metadata.jsonl") == CLEAN
+    assert read("\n".join(lines), "lines.json") == read(f"[{','.join(lines)}]", "list.json") == CLEAN
 
 
 def test_coco_with_gaps_in_its_ids_and_a_negative(read):

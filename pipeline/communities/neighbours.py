@@ -50,7 +50,7 @@ def hellinger_similarity(cosines: Floats) -> Floats:
 def _may_link(tags: Tags, photo: int) -> Bools:
     """Eq. 2's label similarity. Negatives share the background; an untagged photo may show anything."""
     own = np.flatnonzero(tags.present[photo])
-    allowed = tags.present[:, own].any(axis=1) if len(own) else tags.known.copy()
+    allowed = np.array(tags.present[:, own].any(axis=1) if len(own) else tags.known)
     allowed[photo] = False
     return allowed
 

@@ -91,7 +91,7 @@ def _descriptors(pixels: Pixels, patches: int) -> dict[str, Floats]:
     )
     return {
         "sift": np.stack([dense_sift(grey, bin_size, STEP) for bin_size in (3, 5, 8)]),
-        "colour": np.stack([colour_statistics(lab * np.float32([0.5, 1, 1]), 4, STEP)]),
+        "colour": np.stack([colour_statistics(lab * np.array([0.5, 1, 1], np.float32), 4, STEP)]),
     }
 
 

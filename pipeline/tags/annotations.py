@@ -1,6 +1,7 @@
 """Tags from JSON Lines, COCO, VOC and class folders."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,25 +19,23 @@ from pipeline.text import read_text
 
 MAX_JSON_MEGABYTES = 500
 MAX_XML_MEGABYTES = 10
+_NOT_SPACE = re.compile(r"\S")
 _SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "images", "photos"}
 
 
-def json_lines_tags(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
-    lines = enumerate(read_text(path, MAX_TABLE_MEGABYTES).replace("\r\n", "\n").replace("\r", "\n").split("\n"))
-    records = [_parsed(path, line, lines_above) for lines_above, line in lines if line.strip()]
-    return table_tags(_record_grid(path, records, photos), layout)
-
-
 def json_tags(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
-    match _parsed(path, read_text(path, MAX_JSON_MEGABYTES)):
-        case {"images": list(images), "categories": list(categories)} as coco:
+    """JSON or JSON Lines, whichever the file turns out to hold."""
+    match list(
+        _json_values(
+            path, read_text(path, MAX_JSON_MEGABYTES if path.suffix.lower() == ".json" else MAX_TABLE_MEGABYTES)
+        )
+    ):
+        case [{"images": list(images), "categories": list(categories)} as coco]:
             return TagList(_coco_rows(path, images, categories, coco.get("annotations")), "COCO")
-        case dict(tags_by_name) if any(name in photos for name in tags_by_name):
+        case [dict(tags_by_name)] if any(name in photos for name in tags_by_name):
             records = [{"image": name, "tags": tags} for name, tags in tags_by_name.items()]
-        case list(records):
+        case [list(records)] | records:
             pass
-        case _:
-            raise InputError(f"{path} is neither COCO, a list of records, nor tags by photo name.")
     return table_tags(_record_grid(path, records, photos), layout)
 
 
@@ -62,11 +61,14 @@ def folder_tags(paths: Sequence[str]) -> dict[str, list[str]]:
     return {path: names[:1] for path, names in folders.items() if names}
 
 
-def _parsed(path: Path, text: str, lines_above: int = 0) -> Any:
+def _json_values(path: Path, text: str) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(parse_int=str, parse_float=str, object_hook=_without_outlines), 0
     try:
-        return json.loads(text, parse_int=str, parse_float=str, object_hook=_without_outlines)
+        while start := _NOT_SPACE.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            yield value
     except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not valid JSON at line {lines_above + error.lineno}: {error.msg}.") from error
+        raise InputError(f"{path} is not valid JSON at line {error.lineno}: {error.msg}.") from error
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a tag file.") from None
 
@@ -80,7 +82,7 @@ def _coco_rows(path: Path, images: list[Any], categories: list[Any], annotations
     if not isinstance(annotations, list):
         raise InputError(f"{path} has no list of annotations, so it says nothing of its photos' tags.")
     try:
-        names = {_identifier(category["id"]): str(category["name"]) for category in categories}
+        names = {_identifier(category["id"]): category["name"].strip() for category in categories}
         rows: dict[str, tuple[str, list[str]]] = {
             _identifier(image["id"]): (str(image["file_name"]), []) for image in images
         }
@@ -90,7 +92,7 @@ def _coco_rows(path: Path, images: list[Any], categories: list[Any], annotations
     except KeyError as error:
         raise InputError(f"{path} is not valid COCO: it lacks the field or id {error}.") from error
     except (TypeError, AttributeError) as error:
-        raise InputError(f"{path} is not valid COCO: its lists must hold objects.") from error
+        raise InputError(f"{path} is not valid COCO: its lists must hold objects, and each category a name.") from error
     return list(rows.values())
 
 
@@ -105,7 +107,7 @@ def _record_grid(path: Path, records: list[Any], photos: PhotoNames) -> Grid:
     header = list(dict.fromkeys(name for record in fields for name in record))
     lines = [(number, [record.get(name, "") for name in header]) for number, record in enumerate(fields, 1)]
     found = best_grid(path, [("records", lambda: [(0, header), *lines] if lines else [])], photos)
-    return Grid(header, lines, found.photo_column, "JSON records")
+    return Grid(header, lines, found.photo_column, "JSON records", photos)
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

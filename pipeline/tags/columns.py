@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from graphstore.errors import InputError
 from pipeline.reporting import counted, some_of
@@ -24,8 +25,10 @@ TAG_HEADERS = (
     "objects?",
 )
 """Most telling first."""
-YES = {"1", "1.0", "1,0", "1.00", "true", "yes", "y", "x", "✓", "✔"}
-NO = {"", "0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "-"}
+TRUTH_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True) | dict.fromkeys(
+    ["", "false", "no", "n", "-"], False
+)
+TRUTH_NUMBERS: dict[float | None, bool] = {1: True, 0: False, -1: False}
 _QUOTED_ITEM = re.compile(r"'([^']*)'" r'|"([^"]*)"')
 
 
@@ -41,7 +44,9 @@ def table_tags(grid: Grid, layout: Layout) -> TagList:
         return _listed(grid, _unheaded(grid, others), layout)
 
     headed = [
-        column for column in others if _name(grid, column) and not heading(_name(grid, column)).startswith("unnamed")
+        column
+        for column in others
+        if _name(grid, column) and not re.fullmatch(r"unnamed\d*|confidence", heading(_name(grid, column)))
     ]
     flags = [column for column in headed if _is_flag(grid, column)]
     texts = [column for column in headed if column not in flags]
@@ -78,23 +83,39 @@ def _unheaded(grid: Grid, columns: list[int]) -> list[int]:
 
 def _is_flag(grid: Grid, column: int) -> bool:
     """Whether it is mostly yes or no. `_flagged` then refuses the exceptions, which would be typing errors."""
-    cells = Counter(cell.lower() for cell in _cells(grid, column) if cell)
-    return 3 * sum(count for cell, count in cells.items() if cell in YES or cell in NO) >= 2 * cells.total()
+    cells = Counter(cell for cell in _cells(grid, column) if cell)
+    return 3 * sum(count for cell, count in cells.items() if _truth(cell) is not None) >= 2 * cells.total()
 
 
-def _truth(grid: Grid, line: int, cells: list[str], column: int) -> bool:
-    cell = cells[column].lower() if column < len(cells) else ""
-    if cell not in YES and cell not in NO:
-        raise InputError(
-            f"Row {line} has {cells[column]!r} in the column {_name(grid, column)!r}, where 0 or 1 belongs."
-        )
-    return cell in YES
+@lru_cache(maxsize=1024)
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _truth(cell: str) -> bool | None:
+    return TRUTH_WORDS.get(cell.lower(), TRUTH_NUMBERS.get(_number(cell)))
+
+
+def _raised_flags(grid: Grid, line: int, cells: list[str], flags: list[int]) -> Iterator[str]:
+    if cells[grid.photo_column] not in grid.photos:  # such as a row of totals
+        return
+    for column in flags:
+        truth = column < len(cells) and _truth(cells[column])
+        if truth is None:
+            raise InputError(
+                f"Row {line} has {cells[column]!r} in the column {_name(grid, column)!r}, where 0 or 1 belongs."
+            )
+        if truth:
+            yield _name(grid, column)
 
 
 def _flagged(grid: Grid, flags: list[int], unused: list[int]) -> TagList:
     flags = [column for column in flags if heading(_name(grid, column)) not in ("unlabeled", "unlabelled")]
     rows = [
-        (cells[grid.photo_column], [_name(grid, column) for column in flags if _truth(grid, line, cells, column)])
+        (cells[grid.photo_column], list(_raised_flags(grid, line, cells, flags)))
         for line, cells in grid.lines
         if cells[grid.photo_column]
     ]
@@ -112,7 +133,7 @@ def _listed(grid: Grid, columns: list[int], layout: Layout) -> TagList:
         values = [cells[column] for column in columns if column < len(cells)] + cells[columns[-1] + 1 :] * spills
         if grid.header and not spills and any(cells[len(grid.header) :]):
             raise InputError(f"Row {line} has more cells than the header; put its list of tags in quotes.")
-        if confidence is not None and confidence < len(cells) and re.fullmatch(r"0+([.,]0*)?", cells[confidence]):
+        if confidence is not None and confidence < len(cells) and _number(cells[confidence]) == 0:
             values = []  # a verified absence
         if cells[grid.photo_column] or any(values):
             rows.append((cells[grid.photo_column] or f"(row {line}, which names no photo)", list(filter(None, values))))

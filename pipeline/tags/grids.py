@@ -34,6 +34,7 @@ class Grid:
     lines: list[Line]
     photo_column: int
     description: str
+    photos: PhotoNames
 
 
 def text_grid(path: Path, photos: PhotoNames) -> Grid:
@@ -72,7 +73,7 @@ def best_grid(path: Path, readings: Sequence[Reading], photos: PhotoNames) -> Gr
         cells = [cell for _, cells in islice(_filled(readings[0][1]()), 5) for cell in cells if cell]
         if not cells:
             raise InputError(f"{path} has no rows.")
-        raise no_match(path, next(filter(has_photo_suffix, cells), cells[-1]), photos)
+        raise no_match(path, next(filter(has_photo_suffix, cells), cells[0]), photos)
 
     description, source = readings[best]
     lines = list(_filled(source()))
@@ -83,7 +84,7 @@ def best_grid(path: Path, readings: Sequence[Reading], photos: PhotoNames) -> Gr
     header = _header_position([cells for _, cells in lines[:first]], lines[first][1], column)
     names = lines[header][1] if header >= 0 else []
     rows = [(number, cells) for number, cells in lines[header + 1 :] if cells != names]
-    return Grid(names, rows, column, description)
+    return Grid(names, rows, column, description, photos)
 
 
 def no_match(path: Path, example: str, photos: PhotoNames) -> InputError:

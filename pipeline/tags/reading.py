@@ -6,7 +6,7 @@ from pathlib import Path
 from graphstore.errors import InputError
 from pipeline.folders import Listing
 from pipeline.reporting import Reporter, counted, some_of
-from pipeline.tags.annotations import json_lines_tags, json_tags, voc_tags
+from pipeline.tags.annotations import json_tags, voc_tags
 from pipeline.tags.columns import table_tags
 from pipeline.tags.grids import no_match, text_grid, workbook_grid
 from pipeline.tags.layout import Layout
@@ -44,10 +44,8 @@ def _tag_list(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
     match ".xml" if path.is_dir() else path.suffix.lower():
         case ".xml":
             return voc_tags(path, photos)
-        case ".json":
+        case ".json" | ".jsonl" | ".ndjson":
             return json_tags(path, photos, layout)
-        case ".jsonl" | ".ndjson":
-            return json_lines_tags(path, photos, layout)
         case ".xlsx" | ".xlsm":
             return table_tags(workbook_grid(path, photos), layout)
         case ".xls" | ".ods" | ".numbers":

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import arguments, headline, score, tags_of, timed_command, write_tags
+from benchmarks.harness import arguments, encode_once, headline, score, tags_of, timed_command, write_tags
 from patchkin import Workspace
 
 
@@ -31,6 +31,7 @@ def main() -> None:
         print(f"Run on {len(first):,}: {run:.0f} s. Adding {len(second):,}: {update:.0f} s, {update / run:.1%}.")
 
         workspace = Workspace(folder / "workspace")
+        encode_once(workspace, options.data / "test/images")
         for title in ("Updated", "Cut afresh"):
             workspace.train(full=title == "Cut afresh")
             scores = score(workspace, options.data, "test")

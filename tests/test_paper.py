@@ -2,6 +2,7 @@
 
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,9 +11,12 @@ from pipeline import encoding
 from pipeline.arrays import pack_directions, unit
 from pipeline.communities.counting import counted_labels, search_threshold, with_background
 from pipeline.communities.neighbours import hellinger_similarity
+from pipeline.communities.readout import CommunityReadout
 from pipeline.features.dense import dense_sift
 from pipeline.matrices import community_tags
-from tests.helpers import Project, read_masks, same_masks, whole_graph
+from pipeline.model import Model
+from pipeline.normalised_cut import adjacency, undirected
+from tests.helpers import Project, read_masks, regions_of, same_masks, whole_graph
 
 
 def test_sift_puts_a_vertical_edge_in_the_middle_bins_and_one_orientation():
@@ -23,6 +27,25 @@ def test_sift_puts_a_vertical_edge_in_the_middle_bins_and_one_orientation():
     assert bins[:, 1:3, 0].sum() > 0.9
     turned = np.square(dense_sift(grey.T.copy(), bin_size=4, step=8)[2, 2]).reshape(4, 4, 8)
     assert turned[1:3, :, 2].sum() > 0.9
+
+
+def test_equation_1_links_regions_that_touch_or_are_similar_either_way():
+    similar, touching = (
+        adjacency(np.array([0, 2, 3]), np.array([2, 0, 0]), 4),
+        adjacency(np.array([0]), np.array([1]), 4),
+    )
+    assert undirected(similar + touching).toarray().tolist() == [[0, 1, 1, 1], [1, 0, 0, 0], [1, 0, 0, 0], [1, 0, 0, 0]]
+
+
+def test_equation_10_gives_a_region_its_communitys_best_allowed_label():
+    membership = np.repeat([0, 1], 12)
+    scores = np.array([[0.1, 0.9, 0.3], [0.2, 0.1, 0.6]])
+    readout = CommunityReadout.of(regions_of(np.eye(4)[membership], 6), membership, np.array([[5, 1], [1, 5]]), scores)
+    regions = cv2.imencode(".png", np.uint8([[0, 1]]))[1]
+    arrays = {"descriptors": pack_directions(np.eye(4)[[1, 0]]), "adjacent": np.array([[0, 1]]), "regions": regions}
+    photo, model = encoding.Encoded(arrays), Model(readout, np.array([0, 7, 9]), background=True)
+    assert model.segment(photo, size=(1, 2))[0].tolist() == [[9, 7]]
+    assert model.segment(photo, tags={7}, size=(1, 2))[0].tolist() == [[0, 7]]
 
 
 def test_equation_2_is_the_exponential_of_the_hellinger_distance():

@@ -35,11 +35,11 @@ class CommunityReadout:
 
     @classmethod
     def of(cls, regions: Regions, membership: Ints, links: Ints, label_scores: Floats) -> Self:
-        index = inverted_index(regions[:], np.arange(len(regions)), storage="SQ8")
+        index = inverted_index(_padded(regions[:]), np.arange(len(regions)), storage="SQ8")
         return cls(regions.centre, faiss.serialize_index(index), membership, relation(links), label_scores)
 
     def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        descriptors = centred(photo.arrays["descriptors"], self.centre)
+        descriptors = _padded(centred(photo.arrays["descriptors"], self.centre))
         count = len(descriptors)
         _, nearest = self._index.search(descriptors, VOTERS, params=faiss.SearchParametersIVF(nprobe=CELLS_SEARCHED))
         asked = np.nonzero(nearest >= 0)[0]
@@ -52,3 +52,8 @@ class CommunityReadout:
     @cached_property
     def _index(self) -> faiss.Index:
         return faiss.deserialize_index(self.index)
+
+
+def _padded(descriptors: Floats) -> Floats:
+    """faiss scans 8-bit codes twenty times quicker when their width is a multiple of 16."""
+    return np.pad(descriptors, [(0, 0), (0, -descriptors.shape[1] % 16)])

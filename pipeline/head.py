@@ -1,5 +1,6 @@
 """The pixel head: a softmax over patch features, fitted to the regions' soft labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -32,9 +33,16 @@ class Head:
     bias: Floats
 
     def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        rows, columns, width = photo.tokens.shape
-        logits = centred(photo.tokens.reshape(-1, width), self.centre) @ self.weights + self.bias
-        return refine(softmax(logits[:, allowed]).reshape(rows, columns, -1), values[allowed], photo.grey())
+        return patch_scores(photo, self.centre, lambda patches: patches @ self.weights + self.bias, allowed, values)
+
+
+def patch_scores(
+    photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], allowed: Bools, values: Ints
+) -> Scores:
+    """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
+    rows, columns, width = photo.tokens.shape
+    probabilities = softmax(logits(centred(photo.tokens.reshape(-1, width), centre))[:, allowed])
+    return refine(probabilities.reshape(rows, columns, -1), values[allowed], photo.grey())
 
 
 def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Generator) -> Head:

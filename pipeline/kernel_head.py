@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from pipeline.arrays import Bools, Floats, Ints, blocks, centred, softmax
+from pipeline.arrays import Bools, Floats, Ints, blocks
 from pipeline.collection import Regions
 from pipeline.encoding import Encoded
-from pipeline.head import balanced_sample
-from pipeline.masks import Scores, refine
+from pipeline.head import balanced_sample, patch_scores
+from pipeline.masks import Scores
 
 GAMMA = 2
 RIDGE = 1e-5
@@ -27,10 +27,10 @@ class KernelHead:
     """(anchors, classes)."""
 
     def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        rows, columns, width = photo.tokens.shape
-        fitted = _likeness(centred(photo.tokens.reshape(-1, width), self.centre), self.anchors) @ self.weights
-        probabilities = softmax(SHARPNESS * fitted[:, allowed])
-        return refine(probabilities.reshape(rows, columns, -1), values[allowed], photo.grey())
+        return patch_scores(photo, self.centre, self._logits, allowed, values)
+
+    def _logits(self, patches: Floats) -> Floats:
+        return SHARPNESS * (_likeness(patches, self.anchors) @ self.weights)
 
 
 def fit_kernel_head(

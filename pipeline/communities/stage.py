@@ -63,17 +63,17 @@ def map_communities(training: Training, communities: Communities) -> Mapping:
     """Solve the convex mapping on the community and label graphs that the store holds, and record all three."""
     recipe, ids, values = training.recipe, communities.ids, training.values
     links, pairs = community_links(training.graph, ids), label_pairs(training.graph, values)
-    centres = centroids(training.regions, communities.membership)
+    centres, cosines = centroids(training.regions, communities.membership), label_cosines(pairs)
     if recipe.initial_labels == "counts":
         initial, scores = _map_counts(training, communities, links, pairs)
     else:
         initial = initial_labels(centres, training.regions, training.tags)
         scores = relative_to_best(
-            map_labels(community_affinity(links), label_cosines(pairs), initial, recipe.smoothing, recipe.fidelity)
+            map_labels(community_affinity(links), cosines, initial, recipe.smoothing, recipe.fidelity)
         )
 
     labels = len(values)
-    _record(training.generation, ids, values, links, label_cosines(pairs), initial, scores[:, :labels])
+    _record(training.generation, ids, values, links, cosines, initial, scores[:, :labels])
     background = scores[:, labels] if scores.shape[1] > labels else np.full(len(ids), BACKGROUND_SCORE)
     return Mapping(centres, links, scores[:, :labels], background)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from graphstore.errors import WorkspaceError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EMBEDDED = "embedded"
 
 _SCHEMA = """
@@ -43,6 +43,8 @@ class Settings:
     codebook_photos: int = 0
     method: str = "communities"
     background: bool = True
+    surfaces: str | None = None
+    """A folder of the user's own geometric-context maps, for the graphlet cut."""
     ignored_tags: list[str] = field(default_factory=list)
     merged_tags: dict[str, str] = field(default_factory=dict)
     tags_from_files: bool = False

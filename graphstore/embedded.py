@@ -96,7 +96,7 @@ class _Builder:
 
     def __init__(self, database: ladybug.Database, path: Path) -> None:
         self._database, self._path = database, path
-        self._nodes: dict[Nodes, pa.Table] = {}
+        self._written: dict[Table, pa.Table | None] = {}
         for table in TABLES:
             self._run(_creation(table), {})
 
@@ -105,14 +105,20 @@ class _Builder:
         if not len(rows):
             return
         rows = rows.combine_chunks()  # Ladybug silently stops reading at an empty chunk
-        if not isinstance(table, Nodes) or table not in self._nodes:
+        if isinstance(table, Nodes) and table in self._written:
+            self._update(table, self._written[table], rows)
+        else:
+            if table in self._written:
+                self._run(statement("embedded/drop", table=table.name), {})
+                self._run(_creation(table), {})
             self._run(statement("embedded/copy", table=table.name), {"rows": rows})
-        elif changed := [name for name in table.columns if rows[name] != self._nodes[table][name]]:
+        self._written[table] = rows if isinstance(table, Nodes) else None
+
+    def _update(self, table: Nodes, before: pa.Table, rows: pa.Table) -> None:
+        if changed := [name for name in table.columns if rows[name] != before[name]]:
             assignments = ", ".join(f"node.{name} = new_{name}" for name in changed)
             update = statement("embedded/update_nodes", table=table.name, key=table.key, assignments=assignments)
             self._run(update, {"rows": rows.rename_columns([f"new_{name}" for name in table.columns])})
-        if isinstance(table, Nodes):
-            self._nodes[table] = rows
 
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
         with closing(ladybug.Connection(self._database)) as connection:

@@ -24,7 +24,7 @@ class GraphWriter(GraphReader, Protocol):
     def write(self, table: Table, rows: pa.Table) -> None:
         """Make the graph's table equal to `rows`, which are sorted by their first column.
 
-        Nodes come before their edges. In one edit, a node table may be written again with other properties.
+        Nodes come before their edges. In one edit, a table may be written again with other properties.
         """
 
 

@@ -43,21 +43,25 @@ class Edges:
 Table = Nodes | Edges
 
 _LABELLED = {"label": str, "confidence": float}
+_TRAINED = {"runner_up": str, "fixed": bool, "segment": int}
 _PLACED = dict.fromkeys(("area", "x", "y", "left", "top", "right", "bottom"), float)
 
 IMAGE = Nodes("Image", {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool}, page=500)
-REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED}, page=100 * REGIONS_PER_PHOTO)
+REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED, **_TRAINED}, page=100 * REGIONS_PER_PHOTO)
 COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED}, page=200)
 LABEL = Nodes("Label", {"value": int, "name": str}, page=100)
 
 HAS_REGION = Edges("HAS_REGION", IMAGE, REGION)
 TAGGED = Edges("TAGGED", IMAGE, LABEL)
-ADJACENT_TO = Edges("ADJACENT_TO", REGION, REGION)
+ADJACENT_TO = Edges("ADJACENT_TO", REGION, REGION, {"homogeneity": float})
 SIMILAR_TO = Edges("SIMILAR_TO", REGION, REGION, {"score": float})
 MEMBER_OF = Edges("MEMBER_OF", REGION, COMMUNITY)
 LINKED_TO = Edges("LINKED_TO", COMMUNITY, COMMUNITY, {"links": int})
 CO_OCCURS_WITH = Edges("CO_OCCURS_WITH", LABEL, LABEL, {"cosine": float})
 LABELED_AS = Edges("LABELED_AS", COMMUNITY, LABEL, {"initial": float, "score": float})
+
+LEARNED_COLUMNS = [*_LABELLED, *_TRAINED]
+"""Those of Region that training fills in."""
 
 NODES = (IMAGE, LABEL, REGION, COMMUNITY)
 EDGES = (HAS_REGION, TAGGED, ADJACENT_TO, SIMILAR_TO, MEMBER_OF, LINKED_TO, CO_OCCURS_WITH, LABELED_AS)

@@ -51,6 +51,7 @@ def run(
     part: o.Part = None,
     method: o.Method = None,
     full: o.Full = False,
+    surfaces: o.Surfaces = None,
     tag_column: o.TagColumn = None,
     tag_separator: o.TagSeparator = None,
     ignore_tag: o.IgnoreTag = None,
@@ -65,7 +66,7 @@ def run(
         ingest(photos, tags, workspace, preset, part, tag_column, tag_separator, ignore_tag, merge_tag, dry_run=True)
         return
     written = _opened(workspace).run(
-        photos, tags, out, method=method, background=background, full=full, overlays=overlays,
+        photos, tags, out, method=method, background=background, full=full, surfaces=surfaces, overlays=overlays,
         tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
         merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=o.pairs("--part", part),
         weights=weights, scheduler=scheduler,
@@ -111,15 +112,15 @@ def train(
     background: o.Background = None,
     method: o.Method = None,
     full: o.Full = False,
+    surfaces: o.Surfaces = None,
     part: o.Part = None,
     store: o.Store = None,
 ) -> None:
     """Train the model, or update it with what has changed."""
-    _show_status(
-        _opened(workspace).train(
-            method=method, background=background, full=full, store=store, parts=o.pairs("--part", part)
-        )
+    trained = _opened(workspace).train(
+        method=method, background=background, full=full, surfaces=surfaces, store=store, parts=o.pairs("--part", part)
     )
+    _show_status(trained)
 
 
 @app.command()
@@ -129,6 +130,7 @@ def predict(
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
     overlays: o.Overlays = True,
+    segments: o.Segments = None,
     tag_column: o.TagColumn = None,
     tag_separator: o.TagSeparator = None,
     weights: o.Weights = None,
@@ -137,7 +139,7 @@ def predict(
     """Write masks for any photos. Tags, if given, restrict the labels."""
     written = _opened(workspace).predict(
         photos, out, tags=tags, tag_column=tag_column, tag_separator=tag_separator,
-        overlays=overlays, weights=weights, scheduler=scheduler,
+        overlays=overlays, segments=segments, weights=weights, scheduler=scheduler,
     )  # fmt: skip
     _show_written(written)
 
@@ -149,11 +151,12 @@ def evaluate(
     classes: Annotated[Path, Option(metavar="FILE", help="Line n names mask value n, perhaps with its colour.")],
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
+    segments: o.Segments = None,
     weights: o.Weights = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Score predictions against true masks."""
-    scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, weights=weights)
+    scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, segments=segments, weights=weights)
     if as_json:
         show_json(asdict(scores))
         return

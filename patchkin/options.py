@@ -41,7 +41,11 @@ Part = Annotated[
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A local copy of the backbone, instead of a download.")]
 Scheduler = Annotated[str | None, Option(metavar="URL", help="Do the per-photo work on this Dask cluster.")]
 
-Method = Annotated[str | None, Option(metavar="NAME", help="communities (the default). Remembered.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="communities (the default) or graphlet-cut. Remembered.")]
+Surfaces = Annotated[
+    Path | None, Option(metavar="DIR", help="Your own geometric context for graphlet-cut, or 'none'. Remembered.")
+]
+Segments = Annotated[int | None, Option(metavar="N", help="How many segments graphlet-cut makes of each photo.")]
 Background = Annotated[
     bool | None,
     Option("--background/--no-background", help="Turn it off if the tags name everything in each photo. Remembered."),

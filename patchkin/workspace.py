@@ -59,6 +59,7 @@ class Workspace:
         method: str | None = None,
         background: bool | None = None,
         full: bool = False,
+        surfaces: PathLike | None = None,
         overlays: bool = True,
         tag_column: str | None = None,
         tag_separator: str | None = None,
@@ -75,7 +76,7 @@ class Workspace:
         from pipeline.predict import own_requests, write_masks
         from pipeline.train import TrainOptions, train
 
-        training = TrainOptions(method, background, full=full)
+        training = TrainOptions(method, background, full=full, surfaces=_optional(surfaces))
         check_output(_path(out))
         ingested = self.ingest(
             photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tags,
@@ -118,13 +119,15 @@ class Workspace:
         method: str | None = None,
         background: bool | None = None,
         full: bool = False,
+        surfaces: PathLike | None = None,
         store: str | None = None,
         parts: Mapping[str, object] | None = None,
     ) -> Status:
         """Train the model, or update it with what has changed. `full` cuts the communities afresh."""
         from pipeline.train import TrainOptions, train
 
-        train(self._storage, TrainOptions(method, background, store, full, parts or {}), self._reporter)
+        options = TrainOptions(method, background, store, full, parts or {}, _optional(surfaces))
+        train(self._storage, options, self._reporter)
         return self.status()
 
     @overload
@@ -137,13 +140,19 @@ class Workspace:
         tag_column: str | None = ...,
         tag_separator: str | None = ...,
         overlays: bool = ...,
+        segments: int | None = ...,
         weights: PathLike | None = ...,
         scheduler: str | None = ...,
     ) -> Written: ...
 
     @overload
     def predict(
-        self, photos: NDArray[Any], *, tags: Iterable[str] | None = ..., weights: PathLike | None = ...
+        self,
+        photos: NDArray[Any],
+        *,
+        tags: Iterable[str] | None = ...,
+        segments: int | None = ...,
+        weights: PathLike | None = ...,
     ) -> NDArray[Any]: ...
 
     def predict(
@@ -155,6 +164,7 @@ class Workspace:
         tag_column: str | None = None,
         tag_separator: str | None = None,
         overlays: bool = True,
+        segments: int | None = None,
         weights: PathLike | None = None,
         scheduler: str | None = None,
     ) -> Written | NDArray[Any]:
@@ -167,7 +177,7 @@ class Workspace:
 
         from pipeline import predict
 
-        trained = self._trained(weights)
+        trained = self._trained(weights).with_segments(segments)
         if not isinstance(photos, str | os.PathLike):
             return predict.predict_array(
                 trained, np.asarray(photos), None if tags is None else _several(tags), self._reporter
@@ -184,13 +194,14 @@ class Workspace:
         classes: PathLike,
         *,
         tags: PathLike | None = None,
+        segments: int | None = None,
         weights: PathLike | None = None,
     ) -> Evaluation:
         """Score predictions against true masks, whose values or colours the `classes` file names."""
         from pipeline.evaluate import evaluate
         from pipeline.predict import requests_for
 
-        trained = self._trained(weights)
+        trained = self._trained(weights).with_segments(segments)
         requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
         return evaluate(trained, requests, _path(masks), _path(classes), self._reporter)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphstore.errors import InputError
 from pipeline.arrays import Ints
+from pipeline.companions import find_companions
 from pipeline.folders import digest_of
 from pipeline.photos import UnreadableError, decode
 from pipeline.predict import Request
@@ -17,7 +18,7 @@ from pipeline.scoring import summarise, tally
 from pipeline.tags.vocabulary import BACKGROUND
 from pipeline.text import folded
 from pipeline.trained import Trained
-from pipeline.truth import Classes, find_truth, read_truth
+from pipeline.truth import Classes, read_truth
 from pipeline.workers import PhotoFile, for_each
 
 
@@ -25,7 +26,8 @@ def evaluate(
     trained: Trained, requests: Sequence[Request], masks: Path, classes_file: Path, reporter: Reporter
 ) -> Evaluation:
     classes = Classes.read(classes_file)
-    truths = find_truth(masks, [request.path for request in requests], [request.stem for request in requests])
+    paths, stems = [request.path for request in requests], [request.stem for request in requests]
+    truths = find_companions(masks, paths, stems, "mask")
     if without := [request.path for request in requests if request.path not in truths]:
         reporter.warn(f"Not scored, for want of a mask: {counted(len(without), 'photo')} ({some_of(without)}).")
     requests = [request for request in requests if request.path in truths]

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from pipeline.arrays import Bools, Floats, Ints, blocks, centred, softmax
+from pipeline.arrays import Floats, Ints, blocks, centred, softmax
 from pipeline.collection import Regions
 from pipeline.encoding import Encoded
-from pipeline.masks import Scores, refine
+from pipeline.masks import Choice, Scores, refine
 
 if TYPE_CHECKING:  # predicting has no need to wait for SciPy
     from scipy import sparse
@@ -32,17 +32,15 @@ class Head:
     """(width, classes)."""
     bias: Floats
 
-    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        return patch_scores(photo, self.centre, lambda patches: patches @ self.weights + self.bias, allowed, values)
+    def scores(self, photo: Encoded, choice: Choice) -> Scores:
+        return patch_scores(photo, self.centre, lambda patches: patches @ self.weights + self.bias, choice)
 
 
-def patch_scores(
-    photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], allowed: Bools, values: Ints
-) -> Scores:
+def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], choice: Choice) -> Scores:
     """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
     rows, columns, width = photo.tokens.shape
-    probabilities = softmax(logits(centred(photo.tokens.reshape(-1, width), centre))[:, allowed])
-    return refine(probabilities.reshape(rows, columns, -1), values[allowed], photo.grey())
+    probabilities = softmax(logits(centred(photo.tokens.reshape(-1, width), centre))[:, choice.allowed])
+    return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.grey())
 
 
 def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Generator) -> Head:

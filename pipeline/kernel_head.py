@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from pipeline.arrays import Bools, Floats, Ints, blocks
+from pipeline.arrays import Floats, blocks
 from pipeline.collection import Regions
 from pipeline.encoding import Encoded
 from pipeline.head import balanced_sample, patch_scores
-from pipeline.masks import Scores
+from pipeline.masks import Choice, Scores
 
 GAMMA = 2
 RIDGE = 1e-5
@@ -26,8 +26,8 @@ class KernelHead:
     weights: Floats
     """(anchors, classes)."""
 
-    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        return patch_scores(photo, self.centre, self._logits, allowed, values)
+    def scores(self, photo: Encoded, choice: Choice) -> Scores:
+        return patch_scores(photo, self.centre, self._logits, choice)
 
     def _logits(self, patches: Floats) -> Floats:
         return SHARPNESS * (_likeness(patches, self.anchors) @ self.weights)

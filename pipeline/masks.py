@@ -1,12 +1,13 @@
 """From scores on a coarse grid to a mask whose borders follow the photo's edges."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from pipeline.arrays import Floats, Ints, Pixels, shrunk
+from pipeline.arrays import Bools, Floats, Ints, Pixels, shrunk
 
 CANDIDATE_PROBABILITY = 0.15
 WINDOW = 1 / 16
@@ -16,6 +17,17 @@ FILTER_SIDE = 128
 """The filter's coefficients are smooth, so they are found at this size (He and Sun, 2015)."""
 
 
+class Choice(NamedTuple):
+    """The classes that a photo may show."""
+
+    allowed: Bools
+    """For each of the model's classes."""
+    values: Ints
+    """The mask values of the allowed ones."""
+    tagged: bool
+    """Whether the photo's tags made the choice."""
+
+
 @dataclass(frozen=True)
 class Scores:
     """The few classes that a photo may show, with their probabilities at the size of its preview."""
@@ -23,6 +35,8 @@ class Scores:
     classes: Ints
     maps: list[Pixels]
     """One (height, width) map a class; 255 is certainty."""
+    findings: Mapping[str, Floats | Ints] = field(default_factory=dict)
+    """What was found on the way, by the name of its property on Region or ADJACENT_TO."""
 
     def decide(self, height: int, width: int) -> tuple[Ints, Pixels]:
         """At any size, each pixel's likeliest class and its probability. One class is in memory at a time."""
@@ -45,12 +59,11 @@ def refine(probabilities: Floats, classes: Ints, grey: Pixels) -> Scores:
 
 def paint(regions: Ints, probabilities: Floats, classes: Ints) -> Scores:
     """Fill each region of a map with its likeliest class. `probabilities` is (regions, classes)."""
-    winners, levels = (
-        probabilities.argmax(axis=1),
-        np.ceil(255 * probabilities.max(axis=1)).clip(1, 255).astype(np.uint8),
-    )
-    shown = np.unique(winners)
-    return Scores(classes[shown], [(levels * (winners == winner))[regions] for winner in shown])
+    winners = probabilities.argmax(axis=1)
+    shown = np.union1d(winners, np.flatnonzero(probabilities.max(axis=0) >= CANDIDATE_PROBABILITY))
+    levels = np.floor(254 * probabilities).astype(np.uint8)
+    levels[np.arange(len(winners)), winners] += 1  # so that rounding makes no ties
+    return Scores(classes[shown], [levels[:, column][regions] for column in shown])
 
 
 def _guided_filter(grey: Pixels, coarse_maps: Floats) -> Iterator[Pixels]:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphstore.graph import GraphReader
+from graphstore.schema import REGIONS_PER_PHOTO
 from pipeline.arrays import Bools, Ints
 from queries import statement
 
@@ -40,6 +41,14 @@ def community_tags(graph: GraphReader, ids: Ints, values: Ints, hold_out_every: 
     folds = {"folds": hold_out_every or 1, "held_out": 0 if hold_out_every else -1}
     _enter(matrix, graph.read(statement("training/community_tags"), folds), ids, values)
     return matrix
+
+
+def adjacent_regions(graph: GraphReader, photo_ids: Ints) -> list[Ints]:
+    """For each photo, (pairs, 2): the numbers of its regions that touch."""
+    edges = graph.read(statement("training/adjacent_regions"), {"photos": photo_ids.tolist()})
+    photo, numbers = np.divmod(edges.sort_values(["source", "target"]).to_numpy(np.int64), REGIONS_PER_PHOTO)
+    within = photo[:, 0] == photo[:, 1]  # users may have added edges of their own to a server
+    return np.split(numbers[within], photo[within, 0].searchsorted(photo_ids[1:]))
 
 
 def _enter(matrix: Ints | Bools, entries: pd.DataFrame, row_ids: Ints, column_ids: Ints) -> None:

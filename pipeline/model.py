@@ -1,20 +1,27 @@
 """The trained model: all that is needed to segment a photo, with no graph."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from graphstore.errors import InputError
 from graphstore.features import read_arrays, write_arrays
-from pipeline.arrays import Bools, Ints, Pixels
+from pipeline.arrays import Ints, Pixels
 from pipeline.encoding import Encoded
-from pipeline.masks import Scores
+from pipeline.masks import Choice, Scores
+from pipeline.recipes import read_part
 
 MODEL_FILE = "model.safetensors"
-READOUTS = ("pipeline.head:Head", "pipeline.kernel_head:KernelHead", "pipeline.communities.readout:CommunityReadout")
+READOUTS = (
+    "pipeline.head:Head",
+    "pipeline.kernel_head:KernelHead",
+    "pipeline.communities.readout:CommunityReadout",
+    "pipeline.graphlets.readout:GraphletCut",
+)
 """A saved model gives its readout's position here. Only that one's libraries are then imported."""
 
 
@@ -24,8 +31,7 @@ class Readout(Protocol):
     __dataclass_fields__: ClassVar[dict[str, Any]]
     needs_regions: ClassVar[bool]
 
-    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        """`allowed` and the mask `values` have one entry for each of the model's classes."""
+    def scores(self, photo: Encoded, choice: Choice) -> Scores: ...
 
 
 @dataclass(frozen=True)
@@ -50,16 +56,25 @@ class Model:
     def segment(
         self, photo: Encoded, tags: Collection[int] | None = None, size: tuple[int, int] | None = None
     ) -> tuple[Ints, Pixels]:
-        """A mask, at the photo's own size unless another is given, and each pixel's confidence out of 255.
+        """A mask, at the photo's own size unless another is given, and each pixel's confidence out of 255."""
+        return self.decide(photo, self.scores(photo, tags), size or photo.size)
 
-        `tags` restrict the labels. With none left to choose from and no background, nothing is restricted.
-        """
+    def scores(self, photo: Encoded, tags: Collection[int] | None) -> Scores:
+        """`tags` restrict the labels. With none left to choose from and no background, nothing is restricted."""
         allowed = np.array([value in (tags or ()) for value in self.values.tolist()])
-        if tags is None or not (self.background or allowed.any()):
-            allowed[:] = True
+        tagged = tags is not None and bool(self.background or allowed.any())
+        allowed |= not tagged
         allowed[0] = self.background
-        size = size or photo.size
-        mask, confidence = self.readout.scores(photo, allowed, self.values).decide(*size)
+        return self.readout.scores(photo, Choice(allowed, self.values[allowed], tagged))
+
+    def decide(self, photo: Encoded, scores: Scores, size: tuple[int, int]) -> tuple[Ints, Pixels]:
+        mask, confidence = scores.decide(*size)
         if (clear := photo.transparent(*size)) is not None:
             mask[clear], confidence[clear] = 0, 255
         return mask, confidence
+
+    def with_segments(self, count: int) -> Self:
+        """The same model, cutting each photo into another number of segments."""
+        if not hasattr(self.readout, "segments"):
+            raise InputError("Only a model trained with --method graphlet-cut has a number of segments.")
+        return replace(self, readout=replace(self.readout, segments=read_part("segments", str(count))))

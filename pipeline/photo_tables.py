@@ -84,9 +84,9 @@ def _update_regions(
         new_regions, new_pairs = _measured(cache, arrived)
         regions, adjacent = pd.concat([regions, new_regions]), pd.concat([adjacent, new_pairs])
     staying = (regions.id // REGIONS_PER_PHOTO).isin(generation[IMAGE].id)
-    regions, departed = regions[staying].copy(), not staying.all()
+    regions, departed = regions[staying].astype({"fixed": "boolean"}), not staying.all()
     loose = (regions.id // REGIONS_PER_PHOTO).isin(retagged)
-    regions.loc[loose, ["label", "confidence"]] = None
+    regions.loc[loose, schema.LEARNED_COLUMNS] = None
     generation[REGION] = regions
     generation[HAS_REGION] = {"source": regions.id // REGIONS_PER_PHOTO, "target": regions.id}
     generation[ADJACENT_TO] = adjacent[adjacent.source.isin(regions.id)]

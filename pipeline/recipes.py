@@ -35,6 +35,11 @@ class Recipe:
     fidelity: float = 10
     """λ and μ."""
     readout: str = "pixels"
+    graphlet_size: int = 3
+    segments: int = 30
+    """Zhang et al.'s T and L."""
+    without: str = "nothing"
+    """The component of the graphlet cut that is left out, as in their Table 4."""
 
     @property
     def encoding(self) -> str:
@@ -92,6 +97,9 @@ PARTS = {
     "lambda": ("smoothing", *_number(float, 0, 1_000)),
     "mu": ("fidelity", *_number(float, 0.001, 1_000)),
     "readout": ("readout", *_one_of("pixels", "kernel", "regions")),
+    "graphlet-size": ("graphlet_size", *_number(int, 1, 10)),
+    "segments": ("segments", *_number(int, 1, 255)),
+    "without": ("without", *_one_of("nothing", "structure", "context", "tags", "embedding")),
 }
 """For each part: its field, what it takes, and how to read that."""
 
@@ -99,16 +107,18 @@ PARTS = {
 def recipe_of(settings: Settings) -> Recipe:
     if settings.preset not in PRESETS:
         raise InputError(f"There is no preset {settings.preset!r}; choose from {', '.join(PRESETS)}.")
-    chosen = {}
-    for name, text in settings.parts.items():
-        if name not in PARTS:
-            raise InputError(f"There is no part {name!r}; choose from {', '.join(PARTS)}.")
-        field, takes, parse = PARTS[name]
-        try:
-            chosen[field] = parse(text)
-        except ValueError:
-            raise InputError(f"The part {name!r} takes {takes}, not {text!r}.") from None
-    return replace(PRESETS[settings.preset], **chosen)
+    chosen = {name: read_part(name, text) for name, text in settings.parts.items()}
+    return replace(PRESETS[settings.preset], **{PARTS[name][0]: value for name, value in chosen.items()})
+
+
+def read_part(name: str, text: str) -> Any:
+    if name not in PARTS:
+        raise InputError(f"There is no part {name!r}; choose from {', '.join(PARTS)}.")
+    _, takes, parse = PARTS[name]
+    try:
+        return parse(text)
+    except ValueError:
+        raise InputError(f"The part {name!r} takes {takes}, not {text!r}.") from None
 
 
 def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, object]) -> Recipe:

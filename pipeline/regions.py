@@ -78,6 +78,11 @@ def pool(regions: Ints, features: Floats) -> Floats:
     return overlap(regions, cells, cells.size).astype(np.float32) @ features.reshape(-1, width)
 
 
+def region_means(regions: Ints, values: Floats | Ints) -> Floats:
+    """The mean of a map of the same size over each region."""
+    return np.bincount(regions.ravel(), values.ravel()) / np.bincount(regions.ravel())
+
+
 def majority(regions: Ints, mask: Ints, confidence: Floats | Ints) -> tuple[Ints, Floats]:
     """Each region's commonest mask value, and its mean confidence in that value. All three maps have one size."""
     shape = int(regions.max()) + 1, int(mask.max()) + 1

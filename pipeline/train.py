@@ -2,25 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from graphstore.catalogue import Catalogue, Settings
 from graphstore.errors import InputError, WorkspaceError
-from graphstore.schema import REGION
+from graphstore.schema import COMMUNITY, LABELED_AS, LINKED_TO, MEMBER_OF, SIMILAR_TO
 from graphstore.storage import Storage
-from pipeline.arrays import Floats, Ints
-from pipeline.communities.stage import label_communities, train_by_communities
-from pipeline.encoding import Encoded
-from pipeline.model import MODEL_FILE, Model
+from pipeline.communities.stage import label_communities, record_label_pairs, train_by_communities
+from pipeline.companions import find_companions
+from pipeline.model import MODEL_FILE, Model, Readout
 from pipeline.recipes import choose_recipe
-from pipeline.regions import majority
-from pipeline.reporting import Reporter
+from pipeline.region_labels import label_regions
+from pipeline.reporting import Reporter, counted, some_of
 from pipeline.tags.vocabulary import Vocabulary, class_names
+from pipeline.trained import members_of
 from pipeline.training_set import Training
-from pipeline.workers import in_threads
 
-METHODS = ("communities",)
+METHODS = ("communities", "graphlet-cut")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class TrainOptions:
     store: str | None = None
     full: bool = False
     parts: Mapping[str, object] = field(default_factory=dict)
+    surfaces: Path | None = None
 
     def __post_init__(self) -> None:
         if self.method not in (None, *METHODS):
@@ -53,13 +54,23 @@ def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> None:
         with storage.next_generation(settings) as generation, storage.editing(settings, generation) as graph:
             with reporter.stage("Reading the graph"):
                 training = Training.load(catalogue, storage.features(settings.encoding), generation, graph, reporter)
-            model = Model(train_by_communities(training), np.concatenate([[0], training.values]), settings.background)
+            model = Model(_fit(training, catalogue), np.concatenate([[0], training.values]), settings.background)
             model.save(generation.folder / MODEL_FILE)
-            _label_regions(training, model, labels, class_names(catalogue.labels()))
+            label_regions(training, model, class_names(catalogue.labels()))
             label_communities(generation)
             with reporter.stage("Writing labels to the graph"):
                 generation.fill(graph)
         settings.trained = settings.up_to_date = True
+
+
+def _fit(training: Training, catalogue: Catalogue) -> Readout:
+    if training.settings.method == "communities":
+        return train_by_communities(training)
+    from pipeline.graphlets.stage import train_by_graphlets  # the default method need not wait for scikit-learn
+
+    training.generation.clear([COMMUNITY, SIMILAR_TO, MEMBER_OF, LINKED_TO, LABELED_AS])
+    record_label_pairs(training)
+    return train_by_graphlets(training, _surface_maps(catalogue, training.reporter))
 
 
 def _apply(options: TrainOptions, settings: Settings) -> None:
@@ -70,6 +81,11 @@ def _apply(options: TrainOptions, settings: Settings) -> None:
     settings.method = options.method or settings.method
     settings.background = settings.background if options.background is None else options.background
     settings.up_to_date &= before == (settings.method, settings.background) and not options.full
+    if options.surfaces:
+        settings.surfaces = None if options.surfaces == Path("none") else str(options.surfaces.resolve())
+        if settings.surfaces and settings.method != "graphlet-cut":
+            raise InputError("Only --method graphlet-cut uses --surfaces.")
+        settings.up_to_date = False  # the maps themselves may have changed
     if options.full:
         settings.photos_at_cut = 0
 
@@ -89,19 +105,15 @@ def _require_contrast(catalogue: Catalogue, labels: Mapping[str, set[int]]) -> N
         )
 
 
-def _label_regions(training: Training, model: Model, labels: Mapping[str, set[int]], names: list[str]) -> None:
-    """Give each region the label of most of its pixels in the mask."""
-
-    def majorities(digest: str) -> tuple[Ints, Floats]:
-        photo = Encoded(training.cache.read(digest))
-        regions = photo.regions()
-        return majority(regions, *model.segment(photo, labels.get(digest), regions.shape))
-
-    results = training.reporter.track(
-        "Labelling regions", in_threads(majorities, training.digests), len(training.digests)
-    )
-    values, confidences = map(np.concatenate, zip(*results, strict=True))
-    training.generation[REGION] = training.generation[REGION].assign(
-        label=np.array(names, object)[values],
-        confidence=(confidences / 255).round(2),  # coarse, so that an update rewrites fewer regions
-    )
+def _surface_maps(catalogue: Catalogue, reporter: Reporter) -> dict[str, Path]:
+    """The user's own geometric context, by the photo's digest."""
+    if not (folder := catalogue.settings.surfaces):
+        return {}
+    if not Path(folder).is_dir():
+        raise InputError(f"There is no folder of surface maps at {folder}; give another, or --surfaces none.")
+    members = members_of(catalogue, Vocabulary(catalogue.labels(), catalogue.settings))
+    paths, stems = [member.path for member in members], [member.stem for member in members]
+    found = find_companions(Path(folder), paths, stems, "surface map")
+    if lacking := [path for path in paths if path not in found]:
+        reporter.warn(f"Surfaces are estimated for {counted(len(lacking), 'photo')} without a map: {some_of(lacking)}.")
+    return {member.photo.digest: found[member.path] for member in members if member.path in found}

@@ -1,6 +1,6 @@
 """A trained workspace as it stands at one moment, for the stages that make masks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -57,12 +57,17 @@ class Trained:
                 vocabulary,
                 Encoder.of(settings, cache),
                 cache,
-                _members(catalogue, vocabulary) if members else [],
+                members_of(catalogue, vocabulary) if members else [],
             )
 
     @property
     def class_names(self) -> list[str]:
         return class_names(self.vocabulary.names)
+
+    def with_segments(self, count: int | None) -> Self:
+        if count is None:
+            return self
+        return replace(self, model=self.model.with_segments(count), model_digest=f"{self.model_digest}-{count}")
 
     def cached(self, digest: str) -> Encoded:
         return Encoded(self.cache.read(digest))
@@ -71,7 +76,7 @@ class Trained:
         return self.encoder.encode(photo, with_regions=self.model.readout.needs_regions)
 
 
-def _members(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:
+def members_of(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:
     sources, files = catalogue.sources(), catalogue.files()
     photos, labels = {photo.digest: photo for photo in catalogue.photos()}, vocabulary.photo_labels(files)
     paths = [f"{file.source}/{file.path}" if len(sources) > 1 else file.path for file in files]

@@ -14,6 +14,7 @@ from graphstore.generations import Generation
 from graphstore.graph import GraphWriter
 from pipeline.arrays import Ints
 from pipeline.collection import Regions, Tags
+from pipeline.encoding import Encoded
 from pipeline.matrices import photo_tags, positions
 from pipeline.normalised_cut import adjacency
 from pipeline.recipes import Recipe, recipe_of
@@ -70,6 +71,9 @@ class Training:
             regions,
             tags,
         )
+
+    def encoded(self, photo: int) -> Encoded:
+        return Encoded(self.cache.read(self.digests[photo]))
 
     def matrix(self, edges: pd.DataFrame) -> sparse.csr_array:
         """Edges between regions, as a directed adjacency matrix."""

@@ -1,25 +1,20 @@
 """Reading true masks and the file that names their classes. Only scoring ever does."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from graphstore.errors import InputError
 from pipeline.arrays import Ints
-from pipeline.folders import find_photos
 from pipeline.photos import UnreadableError, opened
-from pipeline.reporting import some_of
 from pipeline.tags.vocabulary import MAX_LABELS, VOID
 from pipeline.text import folded, read_text, tidy
 
 IGNORED = -1
 _COLOURED_LINE = re.compile(r"(?P<name>.+?)[\s:,;]+(?P<colour>\d{1,3}(?:[\s,;]+\d{1,3}){2})(?::.*)?")
-_MASK_ENDING = re.compile(r"[_.-](gt|mask|label|labels|seg)$")
 
 
 @dataclass(frozen=True)
@@ -82,29 +77,3 @@ def read_truth(path: Path, classes: Classes) -> Ints:
         what = f"value {code}" if indexed else f"colour {' '.join(map(str, code.to_bytes(3)))}"
         raise InputError(f"{path} has the {what}, which the classes file does not name.")
     return np.array([meanings[code] for code in known], np.int32)[nearest]
-
-
-def find_truth(folder: Path, paths: Sequence[str], stems: Sequence[str]) -> dict[str, Path]:
-    """The mask of each photo that has one: under the photo's name, perhaps with an ending such as _GT."""
-    listing = find_photos(folder)
-    exact, shortened = defaultdict(list), defaultdict(list)
-    for path in listing.paths:
-        stem = folded(str(PurePosixPath(path).with_suffix("")))
-        exact[stem].append(path)
-        shortened[_MASK_ENDING.sub("", stem)].append(path)
-
-    found = {}
-    for path, stem in zip(paths, stems, strict=True):
-        # The ending goes first, so that a photo beside its mask is not taken for its own truth.
-        namesakes = shortened.get(folded(stem)) or exact.get(folded(stem)) or exact.get(folded(path), [])
-        masks = [mask for mask in namesakes if mask not in exact.get(folded(stem), [])] or namesakes
-        if len(masks) > 1:
-            raise InputError(f"The mask of {path} could be {some_of(masks)}; keep only one.")
-        if masks:
-            found[path] = listing.folder / masks[0]
-    if not found:
-        raise InputError(
-            f"No mask in {folder} matches a photo: it has {listing.paths[0]!r},"
-            f" and the photos have names like {paths[0]!r}."
-        )
-    return found

@@ -9,6 +9,7 @@ from pipeline.communities.joining import associate, join, relation
 from pipeline.communities.labelling import soft_labels
 from pipeline.communities.mapping import label_cosines, map_labels
 from pipeline.normalised_cut import normalised_cut, undirected
+from pipeline.search import EXACT_UP_TO
 from tests.helpers import regions_of
 
 
@@ -56,7 +57,7 @@ def test_neighbours_are_the_nearest_in_other_photos_that_share_a_tag(rng, photos
     points = unit(rng.normal(size=(40, 16))[rng.integers(40, size=len(photo))] + rng.normal(0, 0.3, (len(photo), 16)))
     present = rng.random((photos, 3)) < 0.4
     tags = Tags(present, present.any(axis=1) | (np.arange(photos) % 2 == 0))
-    assert (len(points) > neighbours.EXACT_UP_TO) == (recall < 1)
+    assert (len(points) > EXACT_UP_TO) == (recall < 1)
 
     found = neighbours.similar_regions(points, starts, tags, np.arange(30), 10)
     hits = [

@@ -3,8 +3,9 @@ import pytest
 from PIL import Image
 
 from patchkin import InputError
+from pipeline.companions import find_companions
 from pipeline.scoring import summarise, tally
-from pipeline.truth import Classes, find_truth, read_truth
+from pipeline.truth import Classes, read_truth
 
 VALUES = np.array([[0, 1], [2, 255]], np.uint8)
 COLOURS = np.array([[[0, 0, 0], [0, 0, 128]], [[0, 128, 0], [9, 9, 9]]], np.uint8)
@@ -60,5 +61,5 @@ def test_unknown_values_and_colours_are_refused_by_file_and_value(read):
 def test_masks_are_found_under_the_names_that_data_sets_use(tmp_path):
     for name in ("1_1_s_GT.bmp", "1_1_s.bmp", "b.png"):
         (tmp_path / name).touch()
-    found = find_truth(tmp_path, ["1_1_s.bmp", "b.jpg", "c.jpg"], ["1_1_s", "b", "c"])
+    found = find_companions(tmp_path, ["1_1_s.bmp", "b.jpg", "c.jpg"], ["1_1_s", "b", "c"], "mask")
     assert {photo: mask.name for photo, mask in found.items()} == {"1_1_s.bmp": "1_1_s_GT.bmp", "b.jpg": "b.png"}

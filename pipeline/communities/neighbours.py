@@ -5,12 +5,9 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from pipeline.arrays import Bools, Floats, Ints, blocks
+from pipeline.arrays import Bools, Floats, Ints
 from pipeline.collection import Tags
-
-EXACT_UP_TO = 8_000
-"""With more regions than this, only the nearest cells of an inverted index are searched."""
-CELLS_SEARCHED = 8
+from pipeline.search import among, inverted_index
 
 
 class Similar(NamedTuple):
@@ -34,7 +31,7 @@ def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, coun
     found = [Similar(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
     for photo in asking:
         gate = np.repeat(_may_link(tags, photo).view(np.uint8) * 255, stride // 8)
-        search = faiss.SearchParametersIVF(sel=faiss.IDSelectorBitmap(gate), nprobe=CELLS_SEARCHED)
+        search = among(faiss.IDSelectorBitmap(gate))
         scores, ids = index.search(points[starts[photo] : starts[photo + 1]], count, params=search)
         rows, hits = np.nonzero(ids >= 0)[0], ids[ids >= 0]
         target = starts[hits // stride] + hits % stride
@@ -53,14 +50,3 @@ def _may_link(tags: Tags, photo: int) -> Bools:
     allowed = np.array(tags.present[:, own].any(axis=1) if len(own) else tags.known)
     allowed[photo] = False
     return allowed
-
-
-def inverted_index(points: Floats, ids: Ints, storage: str = "Flat") -> faiss.Index:
-    count, width = points.shape
-    cells = 1 if count <= EXACT_UP_TO else round(2 * count**0.5)
-    index = faiss.index_factory(width, f"IVF{cells},{storage}", faiss.METRIC_INNER_PRODUCT)
-    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 6, 1, 40
-    index.train(points)
-    for rows in blocks(count, 100_000):
-        index.add_with_ids(points[rows], ids[rows])
-    return index

@@ -8,14 +8,14 @@ import faiss
 import numpy as np
 from scipy import sparse
 
-from pipeline.arrays import Bools, Floats, Ints, Pixels, centred, softmax
+from pipeline.arrays import Floats, Ints, Pixels, centred, softmax
 from pipeline.collection import Regions
 from pipeline.communities.joining import associate, relation
 from pipeline.communities.labelling import SHARPNESS
-from pipeline.communities.neighbours import CELLS_SEARCHED, inverted_index
 from pipeline.encoding import Encoded
-from pipeline.masks import Scores, paint
+from pipeline.masks import Choice, Scores, paint
 from pipeline.normalised_cut import adjacency, undirected
+from pipeline.search import among, inverted_index, padded
 
 VOTERS = 10
 """The paper's T′."""
@@ -35,25 +35,20 @@ class CommunityReadout:
 
     @classmethod
     def of(cls, regions: Regions, membership: Ints, links: Ints, label_scores: Floats) -> Self:
-        index = inverted_index(_padded(regions[:]), np.arange(len(regions)), storage="SQ8")
+        index = inverted_index(padded(regions[:]), np.arange(len(regions)), storage="SQ8")
         return cls(regions.centre, faiss.serialize_index(index), membership, relation(links), label_scores)
 
-    def scores(self, photo: Encoded, allowed: Bools, values: Ints) -> Scores:
-        descriptors = _padded(centred(photo.arrays["descriptors"], self.centre))
+    def scores(self, photo: Encoded, choice: Choice) -> Scores:
+        descriptors = padded(centred(photo.arrays["descriptors"], self.centre))
         count = len(descriptors)
-        _, nearest = self._index.search(descriptors, VOTERS, params=faiss.SearchParametersIVF(nprobe=CELLS_SEARCHED))
+        _, nearest = self._index.search(descriptors, VOTERS, params=among())
         asked = np.nonzero(nearest >= 0)[0]
         ballots = np.ones(len(asked), np.float32), (asked, self.membership[nearest[nearest >= 0]])
         votes = sparse.csr_array(ballots, shape=(count, len(self.relation)))
         touching = undirected(adjacency(photo.arrays["adjacent"][:, 0], photo.arrays["adjacent"][:, 1], count))
-        chosen = self.label_scores[associate(votes, touching, self.relation)][:, allowed]
-        return paint(photo.regions(), softmax(SHARPNESS * chosen), values[allowed])  # Eq. 10
+        chosen = self.label_scores[associate(votes, touching, self.relation)][:, choice.allowed]
+        return paint(photo.regions(), softmax(SHARPNESS * chosen), choice.values)  # Eq. 10
 
     @cached_property
     def _index(self) -> faiss.Index:
         return faiss.deserialize_index(self.index)
-
-
-def _padded(descriptors: Floats) -> Floats:
-    """faiss scans 8-bit codes twenty times quicker when their width is a multiple of 16."""
-    return np.pad(descriptors, [(0, 0), (0, -descriptors.shape[1] % 16)])

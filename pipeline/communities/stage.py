@@ -62,7 +62,7 @@ def train_by_communities(training: Training) -> Readout:
 def map_communities(training: Training, communities: Communities) -> Mapping:
     """Solve the convex mapping on the community and label graphs that the store holds, and record all three."""
     recipe, ids, values = training.recipe, communities.ids, training.values
-    links, pairs = community_links(training.graph, ids), label_pairs(training.graph, values)
+    links, pairs = community_links(training.graph, ids), record_label_pairs(training)
     centres, cosines = centroids(training.regions, communities.membership), label_cosines(pairs)
     if recipe.initial_labels == "counts":
         initial, scores = _map_counts(training, communities, links, pairs)
@@ -73,9 +73,18 @@ def map_communities(training: Training, communities: Communities) -> Mapping:
         )
 
     labels = len(values)
-    _record(training.generation, ids, values, links, cosines, initial, scores[:, :labels])
+    _record(training.generation, ids, values, links, initial, scores[:, :labels])
     background = scores[:, labels] if scores.shape[1] > labels else np.full(len(ids), BACKGROUND_SCORE)
     return Mapping(centres, links, scores[:, :labels], background)
+
+
+def record_label_pairs(training: Training) -> Ints:
+    """Write the label graph. Returns how many photos carry each pair of labels."""
+    values, pairs = training.values, label_pairs(training.graph, training.values)
+    one, other = np.nonzero(np.triu(pairs, 1))
+    cosines = label_cosines(pairs)[one, other]
+    training.generation[CO_OCCURS_WITH] = {"source": values[one], "target": values[other], "cosine": cosines}
+    return pairs
 
 
 def label_communities(generation: Generation) -> None:
@@ -136,13 +145,9 @@ def _fit_readout(training: Training, membership: Ints, mapping: Mapping) -> Read
     return fit_head(regions, targets, np.random.default_rng(0))
 
 
-def _record(
-    generation: Generation, ids: Ints, values: Ints, links: Ints, cosines: Floats, initial: Floats, scores: Floats
-) -> None:
+def _record(generation: Generation, ids: Ints, values: Ints, links: Ints, initial: Floats, scores: Floats) -> None:
     one, other = np.nonzero(np.triu(links, 1))
     generation[LINKED_TO] = {"source": ids[one], "target": ids[other], "links": links[one, other]}
-    one, other = np.nonzero(np.triu(cosines, 1))
-    generation[CO_OCCURS_WITH] = {"source": values[one], "target": values[other], "cosine": cosines[one, other]}
     ranks = (-scores).argsort(axis=1).argsort(axis=1)
     pairs = np.nonzero((ranks == 0) | ((ranks < LABELS_PER_COMMUNITY) & (scores >= NEGLIGIBLE_SCORE)))
     generation[LABELED_AS] = {

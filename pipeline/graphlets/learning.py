@@ -1,0 +1,66 @@
+"""What is learned from embedded graphlets: their distribution (Eq. 10), and the SVM that labels them."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import LinearSVC
+
+from pipeline.arrays import TINY, Bools, Floats, Ints
+
+COMPONENTS = 5
+MIXTURE_SAMPLE = 4_000
+POSITIVES, NEGATIVES = 2_000, 6_000
+PENALTY = 0.01
+NEVER = -20
+"""The log-odds of a class without examples."""
+BACKGROUND_BELOW = 0.5
+"""Of the photo's best log-odds for a tag."""
+
+
+def fit_mixture(coordinates: Floats) -> tuple[Floats, Floats, Floats]:
+    """The components' weights and means, and the Cholesky factors of their precisions."""
+    sample = np.random.default_rng(0).permutation(coordinates)[:MIXTURE_SAMPLE].astype(np.float64)
+    mixture = GaussianMixture(min(COMPONENTS, len(sample)), reg_covar=1e-3, max_iter=25, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # only the densities' order is used
+        mixture.fit(sample)
+    return mixture.weights_, mixture.means_, mixture.precisions_cholesky_
+
+
+def fit_svm(coordinates: Floats, labels: Bools) -> Floats:
+    """One linear SVM a class, scaled after Platt to give log-odds. Shape (width + 1, classes), with the bias last.
+
+    Each class weighs as much as all that it is not, or the common tags would swamp the rest.
+    """
+    order = np.random.default_rng(0).permutation(len(coordinates))
+    planes = np.zeros((coordinates.shape[1] + 1, labels.shape[1]), np.float32)
+    for plane, wanted in zip(planes.T, labels.T, strict=True):
+        if wanted.all() or not wanted.any():
+            plane[-1] = 0 if wanted.any() else NEVER
+            continue
+        chosen = np.concatenate([order[wanted[order]][:POSITIVES], order[~wanted[order]][:NEGATIVES]])
+        points, truth = coordinates[chosen], wanted[chosen]
+        svm = LinearSVC(C=PENALTY, class_weight="balanced", dual=False, tol=1e-2).fit(points, truth)
+        platt = LogisticRegression(class_weight="balanced", tol=1e-2).fit(svm.decision_function(points)[:, None], truth)
+        plane[:] = platt.coef_[0] * np.append(svm.coef_, svm.intercept_)
+        plane[-1] += platt.intercept_[0]
+    return planes
+
+
+def own_labels(log_odds: Floats, photo: Ints, tags: Bools, *, background: bool) -> Bools:
+    """Narrow each graphlet's tags to the one that it stands out for in its photo. The background comes first.
+
+    `log_odds` is (graphlets, labels) and `tags` is (photos, labels).
+    """
+    best, total = np.full(tags.shape, -np.inf, np.float32), np.zeros(tags.shape, np.float32)
+    np.maximum.at(best, photo, log_odds)
+    np.add.at(total, photo, log_odds)
+    mean = total / np.maximum(np.bincount(photo, minlength=len(tags)), 1)[:, None]
+    standing = np.where(tags[photo], (log_odds - mean[photo]) / (best - mean + TINY)[photo], -np.inf)
+    chosen = 1 + standing.argmax(axis=1)
+    if background:
+        claims = tags[photo] & (log_odds > BACKGROUND_BELOW * np.maximum(best, 0)[photo])
+        chosen[~claims.any(axis=1)] = 0
+    return chosen[:, None] == np.arange(1 + tags.shape[1])

@@ -1,0 +1,31 @@
+"""Approximate nearest neighbours, by inner product."""
+
+import faiss
+import numpy as np
+
+from pipeline.arrays import Floats, Ints, blocks
+
+EXACT_UP_TO = 8_000
+"""With more points than this, only the nearest cells of an inverted index are searched."""
+CELLS_SEARCHED = 8
+
+
+def inverted_index(points: Floats, ids: Ints, storage: str = "Flat", exact_up_to: int = EXACT_UP_TO) -> faiss.Index:
+    count, width = points.shape
+    cells = 1 if count <= exact_up_to else round(2 * count**0.5)
+    index = faiss.index_factory(width, f"IVF{cells},{storage}", faiss.METRIC_INNER_PRODUCT)
+    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 6, 1, 40
+    index.train(points)
+    for rows in blocks(count, 100_000):
+        index.add_with_ids(points[rows], ids[rows])
+    return index
+
+
+def among(selector: faiss.IDSelector | None = None) -> faiss.SearchParametersIVF:
+    """How to search an inverted index: among the selected ids, or all."""
+    return faiss.SearchParametersIVF(nprobe=CELLS_SEARCHED, **({"sel": selector} if selector else {}))
+
+
+def padded(points: Floats) -> Floats:
+    """faiss scans 8-bit codes twenty times quicker when their width is a multiple of 16."""
+    return np.pad(points, [(0, 0), (0, -points.shape[1] % 16)])

@@ -25,10 +25,10 @@ def main() -> None:
     print(f"This processor's int8 is {'right' if int8_is_right() else 'wrong'}.")
     for name in ("float", "int8"):
         backbone = Backbone(dinov2(DINOV2_SMALL, weights, int8=name == "int8"))
-        cosines = (unit(backbone.tokens(pixels)) * expected).sum(axis=1)
+        cosines = (unit(backbone.look(pixels)[0]) * expected).sum(axis=1)
         started = time.perf_counter()
         for _ in range(10):
-            backbone.tokens(pixels)
+            backbone.look(pixels)
         print(f"{name}: mean cosine {cosines.mean():.4f}, {(time.perf_counter() - started) * 100:.0f} ms on one core")
 
 

@@ -17,6 +17,8 @@ class Regions:
     photo: Ints
     """Each region's photo, counted from 0. Every photo has a region."""
     at_frame: Bools
+    attention: Floats | None = None
+    """The logarithm of how much more than its share of the backbone's attention each region draws."""
     centring: bool = True
 
     def __len__(self) -> int:
@@ -47,10 +49,14 @@ class Regions:
         starts = self.starts[photos]
         return slice(starts[0], self.starts[photos.stop]), starts - starts[0]
 
-    def reduced(self, width: int, rng: np.random.Generator) -> Floats:
+    @cached_property
+    def covariance(self) -> Floats:
+        sample = self[np.sort(np.random.default_rng(0).choice(len(self), min(len(self), 20_000), replace=False))]
+        return sample.T @ sample / len(sample)
+
+    def reduced(self, width: int) -> Floats:
         """The descriptors along their first principal axes, at length 1 again."""
-        sample = self[np.sort(rng.choice(len(self), min(len(self), 20_000), replace=False))]
-        axes = np.linalg.eigh(sample.T @ sample).eigenvectors[:, ::-1][:, :width].copy()
+        axes = np.linalg.eigh(self.covariance).eigenvectors[:, ::-1][:, :width].copy()
         reduced = np.empty((len(self), axes.shape[1]), np.float32)
         for rows in blocks(len(self)):
             reduced[rows] = unit(self[rows] @ axes)

@@ -15,7 +15,7 @@ from graphstore.catalogue import Settings
 from graphstore.features import Arrays, FeatureCache
 from pipeline.arrays import Bools, Ints, Pixels, grid_shape, pack_directions, resampled, resized, shrunk, unit
 from pipeline.backbone.dinov2 import PATCH, load_backbone
-from pipeline.backbone.weights import DINOV2_SMALL, local_weights
+from pipeline.backbone.weights import CHECKPOINTS, local_weights
 from pipeline.features import Description
 from pipeline.photos import Photo
 from pipeline.pictures import image_bytes
@@ -47,9 +47,6 @@ class Encoded:
         """(rows, columns, width), packed."""
         return self.arrays["tokens"]
 
-    def grey(self) -> Pixels:
-        return cv2.imdecode(self.arrays["preview"], cv2.IMREAD_GRAYSCALE)
-
     def rgb(self) -> Pixels:
         return cv2.imdecode(self.arrays["preview"], cv2.IMREAD_COLOR_RGB)
 
@@ -79,10 +76,10 @@ class Encoder:
     def prepare(self, reporter: Reporter) -> None:
         """Fetch and load the backbone now, so that a download is announced and a failure comes early."""
         if self.codebook is None:
-            load_backbone(DINOV2_SMALL, self.weights, reporter)
+            load_backbone(CHECKPOINTS[self.recipe.features], self.weights, reporter)
 
     def encode(self, photo: Photo, *, with_regions: bool = True) -> Encoded:
-        tokens, of_regions = self._describe(photo.pixels)
+        tokens, of_regions, attention = self._describe(photo.pixels)
         arrays = {
             "size": np.array([photo.height, photo.width]),
             "tokens": pack_directions(tokens),
@@ -95,15 +92,17 @@ class Encoder:
             descriptors = of_regions(regions) if of_regions else pool(regions, unit(arrays["tokens"]))
             arrays |= vars(measure(regions))
             arrays |= {"regions": cv2.imencode(".png", regions)[1], "descriptors": pack_directions(descriptors)}
+            if attention is not None:
+                arrays["attention"] = pool(regions, attention[..., None])[:, 0] / (arrays["areas"] * regions.size)
         return Encoded(arrays)
 
     def _describe(self, pixels: Pixels) -> Description:
         if self.codebook is not None:
             return hand_made(self.recipe).describe(pixels, self.recipe.patches, self.codebook)
         rows, columns = grid_shape(self.recipe.patches, *pixels.shape[:2])
-        backbone = load_backbone(DINOV2_SMALL, self.weights, Reporter())
-        tokens = backbone.tokens(resized(pixels, rows * PATCH, columns * PATCH))
-        return Description(tokens[-rows * columns :].reshape(rows, columns, -1))
+        backbone = load_backbone(CHECKPOINTS[self.recipe.features], self.weights, Reporter())
+        tokens, attention = backbone.look(resized(pixels, rows * PATCH, columns * PATCH))
+        return Description(tokens[-rows * columns :].reshape(rows, columns, -1), attention=attention)
 
     def _regions(self, pixels: Pixels) -> Pixels:
         if self.recipe.regions not in JSEG_LEVELS:
@@ -119,8 +118,8 @@ def hand_made(recipe: Recipe) -> ModuleType:
 
 def choose_weights(settings: Settings, folder: Path | None) -> None:
     """A folder of weights is checked now, and used for as long as it is there."""
-    if folder:
-        local_weights(DINOV2_SMALL, folder)
+    if folder and (checkpoint := CHECKPOINTS.get(recipe_of(settings).features)):
+        local_weights(checkpoint, folder)
         settings.weights = str(folder.resolve())
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints, blocks, centred, softmax
+from pipeline.arrays import Floats, Ints, centred, softmax
 from pipeline.collection import Regions
 from pipeline.encoding import Encoded
 from pipeline.masks import Choice, Scores, refine
@@ -14,13 +14,12 @@ from pipeline.masks import Choice, Scores, refine
 if TYPE_CHECKING:  # predicting has no need to wait for SciPy
     from scipy import sparse
 
-REGIONS_PER_LABEL = 2_000
-LABELLED_REGIONS = 200_000
-"""In all. With hundreds of labels, each gets its share of these."""
-BACKGROUND_REGIONS = 40_000
+BALANCE = 0.5
+"""A region weighs in at its class's size to minus this power. At 1, rare classes would spill over common ones."""
+SAMPLE = 60_000
+BATCHES, EPOCHS = 100, 6
 WEIGHT_DECAY = 2e-5
-STEPS = 80
-LEARNING_RATE = 0.3
+LEARNING_RATE, BIAS_LEARNING_RATE = 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -40,38 +39,41 @@ def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floa
     """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
     rows, columns, width = photo.tokens.shape
     probabilities = softmax(logits(centred(photo.tokens.reshape(-1, width), centre))[:, choice.allowed])
-    return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.grey())
+    return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.rgb())
 
 
-def fit_head(regions: Regions, targets: "sparse.csr_array", rng: np.random.Generator) -> Head:
-    """`targets` is (regions, classes), with the background in column 0. Rows of zeros teach nothing."""
-    chosen = balanced_sample(targets, rng)
-    features = np.column_stack([regions[chosen], np.ones(len(chosen), np.float32)])
-    wanted = targets[chosen].T @ features
+def fit_head(regions: Regions, targets: "sparse.csr_array") -> Head:
+    """`targets` is (regions, classes), with the background in column 0. A row's sum is how much it counts."""
+    chosen, importance = balanced_sample(targets, BALANCE)
+    dealt = np.random.default_rng(1).integers(BATCHES, size=len(regions))[chosen]
+    batches = []
+    for own in (dealt == batch for batch in range(BATCHES)):
+        features = np.column_stack([regions[chosen[own]], np.ones(own.sum(), np.float32)])
+        wanted = (BATCHES * importance[own] * targets[chosen[own]].T).tocsr()
+        batches.append((features, wanted, wanted.sum(axis=0)))
 
     # With classes as rows, the softmax runs along whole rows of regions, which NumPy does far more quickly.
-    weights = np.zeros((targets.shape[1], features.shape[1]), np.float32)
+    weights = np.zeros((targets.shape[1], regions.packed.shape[1] + 1), np.float32)
     mean, variance = np.zeros_like(weights), np.zeros_like(weights)
-    for step in range(1, STEPS + 1):  # Adam
-        predicted = sum(
-            softmax(weights @ features[rows].T, axis=0) @ features[rows] for rows in blocks(len(chosen), 2048)
-        )
-        gradient = (predicted - wanted) / len(chosen)
+    rates = np.array([LEARNING_RATE] * (weights.shape[1] - 1) + [BIAS_LEARNING_RATE], np.float32)
+    for step, (features, wanted, mass) in enumerate(batches * EPOCHS, 1):  # Adam, slowing to a stop
+        gradient = (softmax(weights @ features.T, axis=0) * mass - wanted.toarray()) @ features
         gradient[:, :-1] += WEIGHT_DECAY * weights[:, :-1]
         mean += 0.1 * (gradient - mean)
-        variance += 0.001 * (gradient**2 - variance)
-        weights -= LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(variance / (1 - 0.999**step)) + 1e-8)
+        variance += 0.01 * (gradient**2 - variance)
+        pace = (1 - step / (BATCHES * EPOCHS)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        weights -= pace * rates * mean / (np.sqrt(variance) + 1e-8)
     return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
 
 
-def balanced_sample(targets: "sparse.csr_array", rng: np.random.Generator) -> Ints:
-    """Regions in limited numbers for each class, so that the common ones do not drown the rest."""
-    likeliest = np.concatenate([targets[rows].toarray().argmax(axis=1) for rows in blocks(targets.shape[0])])
-    likeliest[targets.sum(axis=1) == 0] = -1
-    each = min(REGIONS_PER_LABEL, LABELLED_REGIONS // targets.shape[1])
-    return np.sort(
-        np.concatenate([
-            rng.permutation(np.flatnonzero(likeliest == column))[: each if column else BACKGROUND_REGIONS]
-            for column in range(targets.shape[1])
-        ])
-    )  # fmt: skip
+def balanced_sample(targets: "sparse.csr_array", balance: float) -> tuple[Ints, Floats]:
+    """Up to about SAMPLE regions, and a factor for each that makes their rows of `targets` sum to 1 in all.
+
+    Each region's lot is always the same, so a small change in the targets makes a small change in the sample.
+    """
+    counts = targets.sum(axis=1)
+    weights = targets @ np.maximum(targets.sum(axis=0), 1) ** -balance
+    chances = np.minimum(SAMPLE * weights / weights.sum(), 1)
+    chosen = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    importance = weights[chosen] / chances[chosen]
+    return chosen, (importance / importance.sum() / counts[chosen]).astype(np.float32)

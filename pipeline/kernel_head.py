@@ -33,14 +33,11 @@ class KernelHead:
         return SHARPNESS * (_likeness(patches, self.anchors) @ self.weights)
 
 
-def fit_kernel_head(
-    regions: Regions, targets: sparse.csr_array, anchors: Floats, rng: np.random.Generator
-) -> KernelHead:
-    """`targets` is (regions, classes), with the background first. Every class carries the same weight."""
-    chosen = balanced_sample(targets, rng)
-    wanted = targets[chosen]
-    importance = wanted @ (1 / np.maximum(wanted.sum(axis=0, dtype=np.float64), 1))
-    roots = np.sqrt(importance / importance.sum())[:, None]
+def fit_kernel_head(regions: Regions, targets: sparse.csr_array, anchors: Floats) -> KernelHead:
+    """`targets` is as for the linear head. Every class carries the same weight."""
+    chosen, importance = balanced_sample(targets, balance=1)
+    counts = targets[chosen].sum(axis=1)
+    wanted, roots = sparse.diags_array(1 / counts) @ targets[chosen], np.sqrt(importance * counts, dtype=float)[:, None]
 
     # The identity keeps the system solvable where two anchors coincide.
     gram, pull = RIDGE * (_likeness(anchors, anchors) + 1e-3 * np.eye(len(anchors))), 0

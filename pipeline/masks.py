@@ -7,10 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipeline.arrays import Bools, Floats, Ints, Pixels, shrunk
+from pipeline.arrays import Bools, Floats, Ints, Pixels, grid_shape, resized, shrunk
+from pipeline.crf import agree_by_colour
 
 CANDIDATE_PROBABILITY = 0.15
-WINDOW = 1 / 16
+CELLS_PER_PATCH = 3
+"""In the CRF."""
+WINDOW = 1 / 32
 """Of the long side."""
 EPSILON = 0.001
 FILTER_SIDE = 128
@@ -49,12 +52,17 @@ class Scores:
         return winner, best
 
 
-def refine(probabilities: Floats, classes: Ints, grey: Pixels) -> Scores:
-    """Upsample (rows, columns, classes) to the size of `grey`, snapping it to that picture's edges."""
+def refine(probabilities: Floats, classes: Ints, pixels: Pixels) -> Scores:
+    """Upsample (rows, columns, classes) to the size of a picture, following first its colours and then its edges."""
     peaks = probabilities.max(axis=(0, 1))
     candidates = np.flatnonzero(peaks >= min(CANDIDATE_PROBABILITY, peaks.max()))
-    maps = _guided_filter(grey, np.moveaxis(probabilities, -1, 0)[candidates])
-    return Scores(classes[candidates], list(maps))
+    maps, small = np.moveaxis(probabilities, -1, 0)[candidates], shrunk(pixels, FILTER_SIDE)
+    if len(maps) > 1:
+        rows, columns = grid_shape(CELLS_PER_PATCH * maps[0].size, *pixels.shape[:2])
+        finer = np.stack([cv2.resize(coarse, (columns, rows), interpolation=cv2.INTER_LINEAR) for coarse in maps])
+        maps = agree_by_colour(finer, resized(small, rows, columns))
+    greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (pixels, small))
+    return Scores(classes[candidates], list(_guided_filter(maps, *greys)))
 
 
 def paint(regions: Ints, probabilities: Floats, classes: Ints) -> Scores:
@@ -66,9 +74,9 @@ def paint(regions: Ints, probabilities: Floats, classes: Ints) -> Scores:
     return Scores(classes[shown], [levels[:, column][regions] for column in shown])
 
 
-def _guided_filter(grey: Pixels, coarse_maps: Floats) -> Iterator[Pixels]:
+def _guided_filter(coarse_maps: Floats, grey: Pixels, small_grey: Pixels) -> Iterator[Pixels]:
     """He, Sun and Tang (2010): within each window, the output is a linear function of the guide."""
-    guide = shrunk(grey, FILTER_SIDE).astype(np.float32) / 255
+    guide = small_grey.astype(np.float32) / 255
     window = int(max(guide.shape) * WINDOW) | 1
 
     def mean(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 from graphstore.catalogue import Settings
 from graphstore.errors import InputError
 
-ENCODING_VERSION = 1
+ENCODING_VERSION = 2
 """Raise it whenever the same recipe would give other cached arrays."""
 
 JSEG_LEVELS = {"jseg-coarse": 20, "jseg-mid": 50, "jseg-fine": 70}
@@ -61,7 +61,7 @@ class Recipe:
 PRESETS = {
     "fast": Recipe(patches=150),
     "balanced": Recipe(),
-    "accurate": Recipe(patches=1000, seeds=120),
+    "accurate": Recipe(features="dinov2-base", patches=480, seeds=110),
     "classic": Recipe(features="classic", patches=300, readout="kernel"),
     "paper": Recipe(
         regions="jseg-fine", features="sift", neighbours=5, alpha=0.4, cut_steps=20,
@@ -87,7 +87,7 @@ def _number(kind: type, low: float, high: float, *, automatic: bool = False) -> 
 
 PARTS = {
     "regions": ("regions", *_one_of("watershed", *JSEG_LEVELS)),
-    "features": ("features", *_one_of("dinov2", "classic", "sift")),
+    "features": ("features", *_one_of("dinov2", "dinov2-base", "classic", "sift")),
     "neighbours": ("neighbours", *_number(int, 1, 50)),
     "cut-steps": ("cut_steps", *_number(int, 1, 200)),
     "alpha": ("alpha", *_number(float, 0, 1)),
@@ -130,6 +130,8 @@ def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, ob
     settings.parts = {name: text for name, text in chosen.items() if text != "preset"}
     recipe = recipe_of(settings)
     settings.up_to_date &= recipe == before
+    if recipe.features != before.features:
+        settings.weights = None  # they were another model's
     if recipe.cutting != before.cutting:
         settings.photos_at_cut = 0
     return recipe

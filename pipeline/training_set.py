@@ -14,7 +14,7 @@ from graphstore.generations import Generation
 from graphstore.graph import GraphWriter
 from pipeline.arrays import Ints
 from pipeline.collection import Regions, Tags
-from pipeline.encoding import Encoded
+from pipeline.encoding import HAND_MADE, Encoded
 from pipeline.matrices import photo_tags, positions
 from pipeline.normalised_cut import adjacency
 from pipeline.recipes import Recipe, recipe_of
@@ -50,10 +50,14 @@ class Training:
         photo_ids, values = images.id.to_numpy(), generation[schema.LABEL].value.to_numpy()
         present = photo_tags(graph, photo_ids, values)
         digests = [photo.digest for photo in catalogue.photos()]
+        wanted = ["descriptors"] if recipe.features in HAND_MADE else ["descriptors", "attention"]
+        read = [cache.read(digest, *wanted) for digest in digests]
+        cached = {name: np.concatenate([arrays.pop(name) for arrays in read]) for name in wanted}
         regions = Regions(
-            packed=np.concatenate([cache.read(digest, "descriptors")["descriptors"] for digest in digests]),
+            packed=cached["descriptors"],
             photo=positions(photo_ids, table.id // schema.REGIONS_PER_PHOTO),
             at_frame=((table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)).to_numpy(),
+            attention=cached.get("attention"),
             centring=not recipe.histograms,
         )
         tags = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))

@@ -43,16 +43,18 @@ def reference(weights_file):
             linear(norm(x, f"{block}.norm1"), f"{block}.attention.attention.{part}").reshape(-1, 6, 64).swapaxes(0, 1)
             for part in ("query", "key", "value")
         )
-        attended = (softmax(q @ k.swapaxes(1, 2) / 8, axis=2) @ v).swapaxes(0, 1).reshape(-1, 384)
+        attention = softmax(q @ k.swapaxes(1, 2) / 8, axis=2)
+        attended = (attention @ v).swapaxes(0, 1).reshape(-1, 384)
         x = x + linear(attended, f"{block}.attention.output.dense") * w[f"{block}.layer_scale1.lambda1"]
         hidden = linear(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1")
         x = x + linear(hidden * (1 + erf(hidden / 2**0.5)) / 2, f"{block}.mlp.fc2") * w[f"{block}.layer_scale2.lambda1"]
-    return norm(x, "layernorm")
+    on_patches = attention[:, 0, 5:]
+    return norm(x, "layernorm"), (on_patches / on_patches.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
 def test_the_default_graph_stays_close_to_the_published_model(reference):
-    tokens = dinov2.load_backbone(DINOV2_SMALL, None, Reporter()).tokens(PHOTO)
-    assert (unit(tokens) * unit(reference)).sum(axis=1).mean() > 0.98
+    tokens, _ = dinov2.load_backbone(DINOV2_SMALL, None, Reporter()).look(PHOTO)
+    assert (unit(tokens) * unit(reference[0])).sum(axis=1).mean() > 0.98
 
 
 def test_a_processor_with_wrong_int8_gets_the_exact_float_graph(reference, weights_file, tmp_path, monkeypatch):
@@ -61,8 +63,9 @@ def test_a_processor_with_wrong_int8_gets_the_exact_float_graph(reference, weigh
     monkeypatch.setattr(onnx_graph, "int8_product", lambda matrix: right(matrix * 0.5))
     monkeypatch.setattr(dinov2.hub, "HF_ASSETS_CACHE", str(tmp_path))
     monkeypatch.setattr(dinov2, "_loaded", {})
-    tokens = dinov2.load_backbone(DINOV2_SMALL, weights_file.parent, Reporter()).tokens(PHOTO)
-    np.testing.assert_allclose(tokens, reference, atol=2e-3)
+    tokens, attention = dinov2.load_backbone(DINOV2_SMALL, weights_file.parent, Reporter()).look(PHOTO)
+    np.testing.assert_allclose(tokens, reference[0], atol=2e-3)
+    np.testing.assert_allclose(np.exp(attention).ravel() / 77, reference[1], rtol=0.01)
 
 
 def test_other_weights_are_refused(tmp_path):

@@ -10,56 +10,70 @@ from huggingface_hub import constants as hub
 from PIL import Image
 
 from graphstore.files import write_whole
-from pipeline.arrays import Floats, Pixels
+from pipeline.arrays import TINY, Floats, Pixels, softmax
 from pipeline.backbone.weights import Checkpoint, hub_weights, local_weights
 from pipeline.reporting import Reporter
 
 PATCH = 14
 TRAINED_GRID = 37
-GRAPH_VERSION = 1
+CPU, GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
+GRAPH_VERSION = 2
 """Part of a built graph's file name. Raise it whenever onnx_graph changes."""
 
+_PROBE_MATRIX = np.repeat(np.array([[1], [-1]], np.float32), 64, axis=1).repeat(16, axis=0)
 _loading = threading.Lock()
 _loaded: dict[tuple[Checkpoint, Path | None], "Backbone"] = {}
 
 
 class Backbone:
-    def __init__(self, graph: Path | bytes) -> None:
-        self._session = _start_session(graph)
+    def __init__(self, graph: Path | bytes, provider: str = CPU) -> None:
+        self._session = _start_session(graph, provider)
 
-    def tokens(self, pixels: Pixels) -> Floats:
-        """The last hidden state of an RGB photo whose sides are multiples of 14.
+    def look(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """The last hidden state of an RGB photo whose sides are multiples of 14, and where the class token looks.
 
-        Shape (tokens, width): the class token, the registers, then the patches row by row.
+        The state is (tokens, width): the class token, the registers, then the patches row by row.
+        The attention is (rows, columns): the logarithm of each patch's share, in which an even share is 0.
         """
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         patches = pixels.reshape(rows, PATCH, columns, PATCH * 3).swapaxes(1, 2).reshape(rows * columns, -1)
         inputs = {"patches": patches, "down": _bicubic_matrix(rows), "across": _bicubic_matrix(columns)}
-        return self._session.run(None, inputs)[0][0]
+        tokens, queries, keys = self._session.run(None, inputs)
+        shares = softmax(np.vecdot(keys[-len(patches) :], queries[0]) / queries.shape[2] ** 0.5, axis=0).mean(axis=1)
+        return tokens[0], np.log(shares * len(patches) + TINY).reshape(rows, columns)
 
 
 def load_backbone(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter) -> Backbone:
     """This process's one copy of the backbone. `folder` holds the weights; without it they come from the hub."""
     with _loading:
         if (checkpoint, folder) not in _loaded:
-            _loaded[checkpoint, folder] = Backbone(_built_graph(checkpoint, folder, reporter))
+            provider = GPU if checkpoint.prefers_gpu and _gpu_works() else CPU
+            int8 = provider == CPU and int8_is_right()  # ONNX Runtime has no GPU kernel for our quantised layers
+            _loaded[checkpoint, folder] = Backbone(_built_graph(checkpoint, folder, reporter, int8=int8), provider)
         return _loaded[checkpoint, folder]
 
 
 def int8_is_right() -> bool:
     """Whether this processor multiplies the largest quantised values without saturating."""
-    probe = _cache_folder() / f"probe-v{GRAPH_VERSION}.onnx"
-    matrix = np.repeat(np.array([[1], [-1]], np.float32), 64, axis=1).repeat(16, axis=0)
-    if not probe.is_file():
+    rows = np.ones((16, 64), np.float32)
+    return np.allclose(_start_session(_probe()).run(None, {"rows": rows})[0], rows @ _PROBE_MATRIX.T, rtol=0.01)
+
+
+def _gpu_works() -> bool:
+    """The GPU build of ONNX Runtime offers CUDA even on a machine without a card, and then falls back."""
+    return GPU in onnxruntime.get_available_providers() and GPU in _start_session(_probe(), GPU).get_providers()
+
+
+def _probe() -> Path:
+    path = _cache_folder() / f"probe-v{GRAPH_VERSION}.onnx"
+    if not path.is_file():
         from pipeline.backbone.onnx_graph import int8_product
 
-        write_whole(probe, int8_product(matrix))
-    rows = np.ones((16, 64), np.float32)
-    return np.allclose(_start_session(probe).run(None, {"rows": rows})[0], rows @ matrix.T, rtol=0.01)
+        write_whole(path, int8_product(_PROBE_MATRIX))
+    return path
 
 
-def _built_graph(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter) -> Path:
-    int8 = int8_is_right()
+def _built_graph(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, int8: bool) -> Path:
     path = _cache_folder() / f"{checkpoint.sha256[:12]}-{'int8' if int8 else 'float'}-v{GRAPH_VERSION}.onnx"
     if not path.is_file():
         from safetensors.numpy import load_file
@@ -75,11 +89,11 @@ def _cache_folder() -> Path:
     return Path(hub.HF_ASSETS_CACHE) / "patchkin"
 
 
-def _start_session(graph: Path | bytes) -> onnxruntime.InferenceSession:
+def _start_session(graph: Path | bytes, provider: str = CPU) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=[provider])
 
 
 @cache

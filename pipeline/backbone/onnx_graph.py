@@ -45,12 +45,12 @@ class Graph:
         steps = np.rint(matrix.T / scales).astype(np.int8)
         return self.apply("DynamicQuantizeMatMul", value, steps, scales, "", bias, domain=RUNTIME_DOMAIN)
 
-    def serialise(self, inputs: Mapping[str, tuple[int, Sequence[int | str]]], output: str) -> bytes:
+    def serialise(self, inputs: Mapping[str, tuple[int, Sequence[int | str]]], *outputs: str) -> bytes:
         graph = helper.make_graph(
             self.nodes,
             "patchkin",
             [helper.make_tensor_value_info(name, kind, shape) for name, (kind, shape) in inputs.items()],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None) for output in outputs],
             self.constants,
         )
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
@@ -64,7 +64,8 @@ class Graph:
 
 
 def dinov2(checkpoint: Checkpoint, weights: Weights, *, int8: bool) -> bytes:
-    """One graph for all sizes. It returns (1, class token + registers + patches, width).
+    """One graph for all sizes. It returns the tokens, (1, class token + registers + patches, width), and
+    the last block's queries and keys, (tokens, heads, width / heads).
 
     Inputs: `patches`, one row of RGB bytes a patch, and `down` and `across`, the matrices
     that resize the position embedding to the photo's rows and columns.
@@ -72,16 +73,17 @@ def dinov2(checkpoint: Checkpoint, weights: Weights, *, int8: bool) -> bytes:
     graph = Graph()
     tokens = _embedding(graph, weights)
     for layer in range(sum(name.endswith("norm1.weight") for name in weights)):
-        tokens = _Block(graph, checkpoint, weights, f"encoder.layer.{layer}.", int8).apply(tokens)
+        tokens, queries, keys = _Block(graph, checkpoint, weights, f"encoder.layer.{layer}.", int8).apply(tokens)
     tokens = graph.apply(
         "LayerNormalization", tokens, weights["layernorm.weight"], weights["layernorm.bias"], epsilon=1e-6
     )
+    by_head = np.array([-1, checkpoint.heads, len(weights["layernorm.bias"]) // checkpoint.heads])
     inputs = {
         "patches": (TensorProto.UINT8, ("patch", "byte")),
         "down": (TensorProto.FLOAT, ("row", "trained")),
         "across": (TensorProto.FLOAT, ("column", "trained")),
     }
-    return graph.serialise(inputs, tokens)
+    return graph.serialise(inputs, tokens, *(graph.apply("Reshape", part, by_head) for part in (queries, keys)))
 
 
 def int8_product(matrix: Floats) -> bytes:
@@ -116,7 +118,8 @@ class _Block:
         self.graph, self.checkpoint, self.prefix, self.int8 = graph, checkpoint, prefix, int8
         self.weights = {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
 
-    def apply(self, tokens: str) -> str:
+    def apply(self, tokens: str) -> tuple[str, str, str]:
+        """The new tokens, and the queries and keys that made them."""
         projections = [f"attention.attention.{part}" for part in ("query", "key", "value")]
         parts = self.graph.split(self._normalised_linear(tokens, "norm1", projections), 3)
         attended = self.graph.apply(
@@ -124,9 +127,8 @@ class _Block:
         )
         tokens = self._add_scaled(tokens, attended, "attention.output.dense", "layer_scale1")
         hidden = self._normalised_linear(tokens, "norm2", ["mlp.fc1"])
-        return self._add_scaled(
-            tokens, self.graph.apply("Gelu", hidden, domain=RUNTIME_DOMAIN), "mlp.fc2", "layer_scale2"
-        )
+        hidden = self.graph.apply("Gelu", hidden, domain=RUNTIME_DOMAIN)
+        return self._add_scaled(tokens, hidden, "mlp.fc2", "layer_scale2"), parts[0], parts[1]
 
     def _normalised_linear(self, tokens: str, norm: str, layers: Sequence[str]) -> str:
         matrix = np.concatenate([self.weights[f"{layer}.weight"] for layer in layers])

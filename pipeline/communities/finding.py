@@ -60,7 +60,7 @@ def find_communities(training: Training) -> Communities:
 def search_points(training: Training) -> Floats:
     """The descriptors as the neighbour search sees them. Histograms keep every axis, and so their distances."""
     width = training.regions.packed.shape[1] if training.recipe.histograms else SEARCH_WIDTH
-    return training.regions.reduced(width, np.random.default_rng(0))
+    return training.regions.reduced(width)
 
 
 def _link(training: Training, points: Floats, photos: Ints) -> None:

@@ -11,7 +11,6 @@ from scipy import sparse
 from pipeline.arrays import Floats, Ints, Pixels, centred, softmax
 from pipeline.collection import Regions
 from pipeline.communities.joining import associate, relation
-from pipeline.communities.labelling import SHARPNESS
 from pipeline.encoding import Encoded
 from pipeline.masks import Choice, Scores, paint
 from pipeline.normalised_cut import adjacency, undirected
@@ -19,6 +18,7 @@ from pipeline.search import among, inverted_index, padded
 
 VOTERS = 10
 """The paper's T′."""
+SHARPNESS = 20
 
 
 @dataclass(frozen=True)

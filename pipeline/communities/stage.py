@@ -141,8 +141,8 @@ def _fit_readout(training: Training, membership: Ints, mapping: Mapping) -> Read
     scores = relative_to_best(mapping.scores)
     targets = soft_labels(regions, membership, mapping.centres, scores, tags, background=training.settings.background)
     if training.recipe.readout == "kernel":
-        return fit_kernel_head(regions, targets, mapping.centres, np.random.default_rng(0))
-    return fit_head(regions, targets, np.random.default_rng(0))
+        return fit_kernel_head(regions, targets, mapping.centres)
+    return fit_head(regions, targets)
 
 
 def _record(generation: Generation, ids: Ints, values: Ints, links: Ints, initial: Floats, scores: Floats) -> None:

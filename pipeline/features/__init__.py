@@ -11,3 +11,5 @@ class Description(NamedTuple):
     """(rows, columns, width)."""
     of_regions: Callable[[Ints], Floats] | None = None
     """From a region map to (regions, width), where averaging the tokens would not do."""
+    attention: Floats | None = None
+    """(rows, columns), from a backbone."""

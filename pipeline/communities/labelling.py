@@ -11,12 +11,15 @@ from scipy import sparse
 
 from pipeline.arrays import TINY, Bools, Floats, Ints, blocks, unit
 from pipeline.collection import Regions, Tags
+from pipeline.communities.completion import forgotten_tags, presence
 
 SHARPNESS = 12
 PROTOTYPE_SHARPNESS = 40
 COMMUNITY_SHARE = 0.4
 """Of a claim. The rest is the region's own likeness to the label's best communities."""
 WEAKEST_BEST = 0.01
+GOOD_PHOTO = 0.7
+"""A quantile."""
 
 BACKGROUND_SCORE = 0.55
 FRAME_PENALTY = 0.5
@@ -34,30 +37,40 @@ class Pairs:
     label: Ints
     tagging: Ints
     """The same number for all the pairs of one photo and tag."""
+    tagging_label: Ints
+    guessed: Bools
+    """For each tagging, its label, and whether it is only suspected."""
 
     @classmethod
-    def of(cls, regions: Regions, tags: Tags) -> Self:
-        numbered = sparse.csr_array(tags.present, dtype=np.int64)
+    def of(cls, regions: Regions, present: Bools, guesses: Bools) -> Self:
+        numbered = sparse.csr_array(present | guesses, dtype=np.int64)
         numbered.data = 1 + np.arange(numbered.nnz)
         pairs = numbered[regions.photo].tocoo()
-        return cls(pairs.row, pairs.col, pairs.data - 1)
+        return cls(pairs.row, pairs.col, pairs.data - 1, numbered.indices, guesses[present | guesses])
 
     def relative(self, scores: Floats) -> Floats:
-        """Each score as a share of its tag's best in the photo, so that every tag claims some of its photo."""
-        best = np.full(self.tagging.max() + 1, WEAKEST_BEST)
+        """Each score as a share of its tag's best in the photo, so that every tag claims some of its photo.
+
+        A guess has no such right. It is measured against a good photo with that tag.
+        """
+        best = np.full(len(self.guessed), WEAKEST_BEST)
         np.maximum.at(best, self.tagging, scores)
+        for label in np.unique(self.tagging_label[self.guessed]):
+            own = self.tagging_label == label
+            best[own & self.guessed] = best[own & self.guessed].clip(np.quantile(best[own & ~self.guessed], GOOD_PHOTO))
         return np.maximum(scores / best[self.tagging], -1)
 
 
 def soft_labels(
     regions: Regions, membership: Ints, centres: Floats, scores: Floats, tags: Tags, *, background: bool
 ) -> sparse.csr_array:
-    """Each region's probabilities, (regions, 1 + labels), over the background and its photo's own tags.
+    """Each region's probabilities, (regions, 1 + labels), over the background and its photo's tags, forgotten ones too.
 
     Rows of untagged photos are zero.
     """
-    pairs, known = Pairs.of(regions, tags), tags.known[regions.photo]
     prototypes = unit(np.exp(PROTOTYPE_SHARPNESS * (scores - 1)).T @ centres)
+    guesses = forgotten_tags(presence(regions, prototypes), tags)
+    pairs, known = Pairs.of(regions, tags.present, guesses), tags.known[regions.photo]
     claims = COMMUNITY_SHARE * pairs.relative(scores[membership[pairs.region], pairs.label])
     claims += (1 - COMMUNITY_SHARE) * pairs.relative(_likeness(regions, prototypes, pairs))
 

@@ -12,6 +12,7 @@ from neo4j.exceptions import AuthError, ClientError, DriverError, Neo4jError
 from neo4j.graph import Node, Path, Relationship
 
 from graphstore.errors import InputError, QueryError, StoreError, first_line
+from graphstore.graph import frame
 from graphstore.user_cypher import UserQuery
 
 SCHEMES = ("bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc")
@@ -58,7 +59,7 @@ class Bolt:
                 result = session.run(neo4j.Query(cypher, timeout=limits.seconds if limits else None), dict(parameters))
                 columns = list(result.keys())
                 records = result.fetch(limits.max_rows) if limits and limits.max_rows else result
-                return pd.DataFrame([[_plain(value) for value in record] for record in records], columns=columns)
+                return frame(columns, [[_plain(value) for value in record] for record in records])
             except ClientError as error:
                 if limits and "TransactionTimedOut" in error.code:
                     raise limits.too_slow() from error

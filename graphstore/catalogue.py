@@ -61,6 +61,7 @@ class Settings:
     trained: bool = False
     up_to_date: bool = False
     """Whether the model has seen every photo and tag."""
+    applied_fixes: list[int] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
 
 

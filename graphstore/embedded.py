@@ -17,7 +17,7 @@ import pyarrow as pa
 from graphstore import ladybug_query
 from graphstore.errors import QueryError, StoreError, first_line
 from graphstore.files import replacing
-from graphstore.graph import Parameters
+from graphstore.graph import Parameters, frame
 from graphstore.ladybug_query import fetch, open_database
 from graphstore.schema import TABLES, Edges, Nodes, Table
 from graphstore.user_cypher import UserQuery
@@ -47,7 +47,7 @@ class EmbeddedGraph:
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
         with _explained(QueryError), closing(ladybug.Connection(self._opened())) as connection:
             columns, rows = fetch(connection, cypher, parameters)
-        return pd.DataFrame(rows, columns=columns)
+        return frame(columns, rows)
 
     def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
         """In a process of its own, because some queries ignore Ladybug's time limit and some crash it."""
@@ -68,7 +68,7 @@ class EmbeddedGraph:
         answer = pickle.loads(child.stdout)
         if isinstance(answer, str):
             raise QueryError(answer.partition("\n")[0])
-        return pd.DataFrame(answer[1], columns=answer[0])
+        return frame(*answer)
 
     @contextmanager
     def edit(self) -> Iterator["_Builder"]:

@@ -54,3 +54,12 @@ def open_graph(settings: Settings, generation_folder: Path) -> Graph:
     from graphstore.server import Neo4jGraph
 
     return Neo4jGraph(settings)
+
+
+def frame(columns: list[str], rows: list[list[Any]]) -> pd.DataFrame:
+    """An answer as a table. pandas would turn whole numbers into floats beside a null."""
+    answer = pd.DataFrame(rows, columns=columns)
+    for at, kind in enumerate(answer.dtypes):
+        if kind == "float64" and all(row[at] is None or isinstance(row[at], int) for row in rows):
+            answer.isetitem(at, pd.array([row[at] for row in rows], "Int64"))
+    return answer

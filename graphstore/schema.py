@@ -48,7 +48,7 @@ _PLACED = dict.fromkeys(("area", "x", "y", "left", "top", "right", "bottom"), fl
 
 IMAGE = Nodes("Image", {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool}, page=500)
 REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED, **_TRAINED}, page=100 * REGIONS_PER_PHOTO)
-COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED}, page=200)
+COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED, "priority": float}, page=200)
 LABEL = Nodes("Label", {"value": int, "name": str}, page=100)
 
 HAS_REGION = Edges("HAS_REGION", IMAGE, REGION)

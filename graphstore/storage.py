@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import shutil
 import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from graphstore.catalogue import Catalogue, Settings
-from graphstore.errors import PatchkinError, WorkspaceError
+from graphstore.catalogue import EMBEDDED, Catalogue, Settings
+from graphstore.errors import PatchkinError, StoreError, WorkspaceError
 from graphstore.files import PARTIAL_SUFFIX, flush, foreign_names, own, replacing
+from graphstore.ledger import Ledger
 from graphstore.schema import NODES, TABLES
 
 if TYPE_CHECKING:  # they bring in pandas, which `status` and `predict` have no need to wait for
@@ -24,6 +27,7 @@ if TYPE_CHECKING:  # they bring in pandas, which `status` and `predict` have no 
 T = TypeVar("T")
 
 CATALOGUE, FEATURES, GENERATIONS, LOCK = "catalogue.sqlite", "features", "generations", "writer.lock"
+FIXES = "fixes.sqlite"
 READER_PATIENCE_SECONDS = 120
 
 
@@ -34,11 +38,17 @@ class BusyError(WorkspaceError):
 class Storage:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.ledger = Ledger(root / FIXES)
         self._chores: list[Callable[[], None]] = []
+        self._copying = threading.Lock()
 
     @property
     def exists(self) -> bool:
         return (self.root / CATALOGUE).is_file()
+
+    def is_up_to_date(self, settings: Settings) -> bool:
+        """Whether the model has seen every photo, tag and fix."""
+        return settings.up_to_date and settings.applied_fixes == self.ledger.ids()
 
     def features(self, key: str) -> FeatureCache:
         from graphstore.features import FeatureCache
@@ -66,7 +76,7 @@ class Storage:
         from filelock import FileLock, Timeout
 
         if create and not self.exists:
-            names = [CATALOGUE, FEATURES, GENERATIONS, LOCK]
+            names = [CATALOGUE, FEATURES, FIXES, GENERATIONS, LOCK]
             if taken := foreign_names(self.root, names):
                 raise WorkspaceError(f"{self.root} is not a workspace, and its {taken[0]!r} would be overwritten.")
             own(self.root, names)
@@ -137,8 +147,11 @@ class Storage:
                 with graph.edit() as writer:
                     Generation(self.folder(settings)).fill(writer)
 
-    def consult(self, question: Callable[[Graph], T]) -> T:
-        """Ask the current generation's graph, and ask again if a writer changed it meanwhile."""
+    def consult(self, question: Callable[[Graph], T], *, either_store: bool = False) -> T:
+        """Ask the current generation's graph, and ask again if a writer changed it meanwhile.
+
+        While a writer has a server's graph, a question that suits either store goes to an embedded copy.
+        """
         deadline = time.monotonic() + READER_PATIENCE_SECONDS
         while time.monotonic() < deadline:
             settings = self.settings()
@@ -157,6 +170,9 @@ class Storage:
                 with self.writing() as catalogue:
                     self.repair(catalogue.settings)
             except BusyError:
+                if either_store:
+                    with suppress(OSError, StoreError):  # the writer may finish, and take the old generation away
+                        return self._consult_copy(settings, question)
                 time.sleep(0.2)
         raise BusyError(f"Another patchkin is still updating the graph of {self.root}; try again when it has finished.")
 
@@ -166,6 +182,13 @@ class Storage:
             if not catalogue.settings.generation:
                 raise WorkspaceError(f"The workspace {self.root} has no photos yet; run `patchkin ingest` first.")
             return catalogue.settings
+
+    def _consult_copy(self, settings: Settings, question: Callable[[Graph], T]) -> T:
+        copy = replace(settings, store=EMBEDDED)
+        with self._copying:
+            self.repair(copy)
+        with self.graph(copy) as graph:
+            return question(graph)
 
     @contextmanager
     def _catalogue(self, *, writing: bool) -> Iterator[Catalogue]:

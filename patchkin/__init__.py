@@ -3,11 +3,13 @@
 from graphstore.errors import InputError, ModelError, PatchkinError, QueryError, StoreError, WorkspaceError
 from patchkin.workspace import Workspace
 from pipeline.reporting import Reporter
-from pipeline.results import ClassScore, Evaluation, Ingested, Status, Written
+from pipeline.results import Changes, ClassScore, Evaluation, Fix, Ingested, Status, Written
 
 __all__ = [
+    "Changes",
     "ClassScore",
     "Evaluation",
+    "Fix",
     "Ingested",
     "InputError",
     "ModelError",

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +11,11 @@ from typer import Argument, Option
 
 from graphstore.errors import InputError, PatchkinError
 from patchkin import options as o
-from patchkin.terminal import plain_rows, printable, show_csv, show_json, show_table, tell
-from patchkin.workspace import DEFAULT_OUT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
+from patchkin.showing import show_changes, show_evaluation, show_status, show_written
+from patchkin.terminal import plain_rows, printable, show_json, show_rows, tell
+from patchkin.workspace import DEFAULT_OUT, DEFAULT_PORT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
 from pipeline.reporting import counted
-from pipeline.results import Status, Written
+from pipeline.results import Fix
 from queries.named import named_queries
 
 app = typer.Typer(
@@ -71,7 +72,7 @@ def run(
         merge_tags=o.pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=o.pairs("--part", part),
         weights=weights, scheduler=scheduler,
     )  # fmt: skip
-    _show_written(written)
+    show_written(written)
 
 
 @app.command()
@@ -120,7 +121,7 @@ def train(
     trained = _opened(workspace).train(
         method=method, background=background, full=full, surfaces=surfaces, store=store, parts=o.pairs("--part", part)
     )
-    _show_status(trained)
+    show_status(trained)
 
 
 @app.command()
@@ -141,7 +142,7 @@ def predict(
         photos, out, tags=tags, tag_column=tag_column, tag_separator=tag_separator,
         overlays=overlays, segments=segments, weights=weights, scheduler=scheduler,
     )  # fmt: skip
-    _show_written(written)
+    show_written(written)
 
 
 @app.command()
@@ -159,17 +160,8 @@ def evaluate(
     scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, segments=segments, weights=weights)
     if as_json:
         show_json(asdict(scores))
-        return
-    rows = [
-        [name, *("n/a" if part is None else round(part, 1) for part in parts)]
-        for name, *parts in (vars(row).values() for row in scores.classes)
-    ]
-    show_table(["class", "accuracy", "IoU", "true area", "predicted area"], rows)
-    print(
-        f"\nPer-class accuracy {scores.per_class:.1f}, mIoU {scores.miou:.1f}, pixel accuracy {scores.pixel:.1f}",
-        end="",
-    )
-    print(f" (percent, {counted(scores.photos, 'photo')})")
+    else:
+        show_evaluation(scores)
 
 
 @app.command()
@@ -191,16 +183,45 @@ def query(
         header = ["name", "parameters", "description"]
         rows = [[named.name, named.signature, named.description] for named in named_queries().values()]
     elif question:
-        texts = o.pairs("--param", param)
-        values = texts if len(question.split()) == 1 else {name: o.cypher_value(text) for name, text in texts.items()}
-        answer = _opened(workspace).query(question, values, seconds=seconds)
+        answer = _opened(workspace).query(question, o.query_parameters(question, param), seconds=seconds)
         header, rows = list(answer.columns), plain_rows(answer)
     else:
         raise InputError("Give Cypher or the name of a query; --list shows the names.")
-    if as_json:
-        show_json([dict(zip(header, row, strict=True)) for row in rows])
+    show_rows(header, rows, as_json=as_json, as_csv=as_csv)
+
+
+@app.command()
+def fix(
+    label: Annotated[str | None, Option(metavar="NAME", help="A label, or background.")] = None,
+    community: Annotated[int | None, Option(metavar="ID", help="Fix all of this community's regions.")] = None,
+    region: Annotated[int | None, Option(metavar="ID", help="Fix one region.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Take back the last fix.")] = False,
+    listing: Annotated[bool, Option("--list", help="List the fixes in force.")] = False,
+    dry_run: o.DryRun = False,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    as_json: o.AsJson = False,
+) -> None:
+    """Correct a label, and let the correction spread. `query review-queue` says where to look."""
+    opened, fixing = _opened(workspace), (label, community, region) != (None, None, None)
+    if fixing + undo + listing != 1 or (fixing and label is None):
+        raise InputError("Give one of: --label with --community or --region; --undo; --list.")
+    if listing:
+        rows = [astuple(found) for found in opened.fixes()]
+        show_rows([part.name for part in fields(Fix)], rows, as_json=as_json)
+    elif label is None:
+        show_changes(opened.undo_fix(dry_run=dry_run), undone=True, dry_run=dry_run, as_json=as_json)
     else:
-        (show_csv if as_csv else show_table)(header, rows)
+        changes = opened.fix(label, region=region, community=community, dry_run=dry_run)
+        show_changes(changes, undone=False, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = DEFAULT_PORT,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Explore and correct the workspace in a browser."""
+    _opened(workspace).serve(port)
 
 
 @app.command()
@@ -209,7 +230,7 @@ def status(workspace: o.Folder = DEFAULT_WORKSPACE, as_json: o.AsJson = False) -
     if as_json:
         show_json(asdict(_opened(workspace).status()))
     else:
-        _show_status(_opened(workspace).status())
+        show_status(_opened(workspace).status())
 
 
 @app.command()
@@ -248,24 +269,11 @@ def demo(
     check_workspace(opened)
     make_demo_set(DEMO_FOLDER)
     tell(f"Composed scenes from public-domain and CC0 cut-outs and textures in {DEMO_FOLDER}.")
-    _show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, store=store, weights=weights))
+    show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, store=store, weights=weights))
     where = "" if workspace == DEFAULT_WORKSPACE else f" -w {workspace}"
-    print(f"Look at the pictures in {out / 'overlays'}, then try:\n  patchkin query area-by-label{where}")
+    print(f"Look at the pictures in {out / 'overlays'}, then try:")
+    print(f"  patchkin query area-by-label{where}\n  patchkin serve{where}")
 
 
 def _opened(folder: Path) -> Workspace:
     return Workspace(folder, progress=True)
-
-
-def _show_written(written: Written) -> None:
-    skipped = f"; skipped {counted(len(written.skipped), 'file')}" if written.skipped else ""
-    print(printable(f"Wrote {counted(len(written.masks), 'mask')} to {written.folder / 'masks'}{skipped}."))
-
-
-def _show_status(status: Status) -> None:
-    parts = [f"{name}={value}" for name, value in status.parts.items()]
-    for name, value in (vars(status) | {"parts": parts or "as in the preset"}).items():
-        text = (
-            ", ".join(value) if isinstance(value, list) else ("no", "yes")[value] if isinstance(value, bool) else value
-        )
-        print(printable(f"{name.replace('_', ' '):12} {text}"))

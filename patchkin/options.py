@@ -59,7 +59,13 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or ())
 
 
-def cypher_value(text: str) -> Any:
+def query_parameters(question: str, texts: list[str] | None) -> dict[str, Any]:
+    """A named query declares its parameters' types. For Cypher they must be guessed."""
+    given = pairs("--param", texts)
+    return given if len(question.split()) == 1 else {name: _cypher_value(text) for name, text in given.items()}
+
+
+def _cypher_value(text: str) -> Any:
     """A number, list or quoted string if the text is JSON, and otherwise the text."""
     try:
         return json.loads(text)

@@ -82,11 +82,18 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
+def show_rows(header: Sequence[str], rows: Sequence[Sequence[Any]], *, as_json: bool, as_csv: bool = False) -> None:
+    if as_json:
+        show_json([dict(zip(header, row, strict=True)) for row in rows])
+    else:
+        (show_csv if as_csv else show_table)(header, rows)
+
+
 def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Aligned columns, numbers to the right, and nothing cut off."""
     from rich.cells import cell_len
 
-    lines = [[printable(_cell_text(cell)) for cell in row] for row in (header, *rows)]
+    lines = [[printable(cell_text(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     numeric = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))]
     for line in lines:
@@ -101,7 +108,7 @@ def show_csv(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def safe(cell: Any) -> str:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else _cell_text(cell)
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell_text(cell)
 
     # Quoted throughout, or a semicolon inside a name would start a cell where lists are split by semicolons.
     csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(
@@ -114,7 +121,7 @@ def plain_rows(frame: pd.DataFrame) -> list[list[Any]]:
     return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
 
 
-def _cell_text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     if isinstance(cell, dict | list):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if cell is None else str(cell)

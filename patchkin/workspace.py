@@ -11,7 +11,7 @@ from graphstore.catalogue import FORMAT_VERSION
 from graphstore.errors import InputError
 from graphstore.storage import Storage
 from pipeline.reporting import Reporter
-from pipeline.results import Evaluation, Ingested, Status, Written
+from pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
 from pipeline.tags.layout import Layout
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ PathLike = str | os.PathLike[str]
 
 DEFAULT_WORKSPACE = Path("patchkin-workspace")
 DEFAULT_OUT = Path("patchkin-out")
+DEFAULT_PORT = 8414
 QUERY_SECONDS = 60.0
 
 
@@ -205,6 +206,46 @@ class Workspace:
         requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
         return evaluate(trained, requests, _path(masks), _path(classes), self._reporter)
 
+    def fix(
+        self,
+        label: str,
+        *,
+        region: int | None = None,
+        community: int | None = None,
+        dry_run: bool = False,
+        apply: bool = True,
+    ) -> Changes:
+        """Give a region or a whole community a label, or "background", and let that spread to what is like it.
+
+        With `apply=False` the fix is only recorded, which is quick. `apply_fixes` or `train` then applies all at once.
+        """
+        from pipeline.fixes import stage
+
+        return stage.fix(self._storage, label, region, community, self._reporter, dry_run=dry_run, apply=apply)
+
+    def undo_fix(self, *, dry_run: bool = False, apply: bool = True) -> Changes:
+        """Take back the last fix."""
+        from pipeline.fixes import stage
+
+        return stage.undo(self._storage, self._reporter, dry_run=dry_run, apply=apply)
+
+    def apply_fixes(self) -> Changes:
+        """Bring the model up to date, and say which photos that changed."""
+        from pipeline.train import TrainOptions, train
+
+        return train(self._storage, TrainOptions(), self._reporter)
+
+    def fixes(self) -> list[Fix]:
+        """The fixes in force, oldest first."""
+        self._storage.settings()
+        return [Fix.of(record) for record in self._storage.ledger.fixes()]
+
+    def serve(self, port: int = DEFAULT_PORT) -> None:
+        """Serve the dashboard on this machine's loopback address, until interrupted. Port 0 takes any free one."""
+        from patchkin.dashboard.server import serve
+
+        serve(self, port, self._reporter)
+
     def remove(self, *paths: PathLike, missing: bool = False) -> list[str]:
         """Take out photos or folders and, with `missing`, all whose files are gone. Returns their paths."""
         from pipeline.remove import remove
@@ -256,7 +297,8 @@ class Workspace:
         counts = [settings.counts.get(nodes, 0) for nodes in ("Image", "Region", "Community", "Label")]
         return Status(
             photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
-            trained=settings.trained, up_to_date=settings.up_to_date, store=settings.store, preset=settings.preset,
+            fixes=len(self._storage.ledger.ids()), trained=settings.trained,
+            up_to_date=self._storage.is_up_to_date(settings), store=settings.store, preset=settings.preset,
             method=settings.method, background=settings.background, sources=list(map(str, sources.values())),
             parts=settings.parts, generation=settings.generation, format=FORMAT_VERSION,
         )  # fmt: skip

@@ -24,7 +24,7 @@ def ask(
             values = named.bind(parameters)
         except ValueError as error:
             raise QueryError(str(error)) from error
-        return storage.consult(lambda graph: graph.read(named.cypher, values))
+        return storage.consult(lambda graph: graph.read(named.cypher, values), either_store=True)[:max_rows]
     if len(question.split()) == 1 and "(" not in question:
         raise QueryError(f"There is no named query {question!r}; `patchkin query --list` shows them.")
     query = admit(question, seconds, max_rows)

@@ -35,6 +35,8 @@ class Encoded:
     """All that a mask is made from. It stands in for the photo, whose folder may be away."""
 
     arrays: Arrays
+    digest: str = ""
+    """Known if it comes from the cache."""
 
     @property
     def size(self) -> tuple[int, int]:

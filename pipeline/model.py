@@ -1,7 +1,7 @@
 """The trained model: all that is needed to segment a photo, with no graph."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
@@ -12,10 +12,11 @@ from graphstore.errors import InputError
 from graphstore.features import read_arrays, write_arrays
 from pipeline.arrays import Ints, Pixels
 from pipeline.encoding import Encoded
-from pipeline.masks import Choice, Scores
+from pipeline.masks import Choice, Scores, overruled
 from pipeline.recipes import read_part
 
 MODEL_FILE = "model.safetensors"
+FIXED = "fixed."
 READOUTS = (
     "pipeline.head:Head",
     "pipeline.kernel_head:KernelHead",
@@ -40,16 +41,21 @@ class Model:
     values: Ints
     """The mask value of each class. The first is the background's."""
     background: bool
+    fixed: Mapping[str, Ints] = field(default_factory=dict)
+    """By a photo's digest, (regions, 2): the number of each fixed region, and its mask value."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays = read_arrays(path)
         kind = resolve_name(READOUTS[int(arrays["readout"])])
-        return cls(kind(*(arrays[field.name] for field in fields(kind))), arrays["values"], bool(arrays["background"]))
+        fixed = {name.removeprefix(FIXED): array for name, array in arrays.items() if name.startswith(FIXED)}
+        readout = kind(*(arrays[part.name] for part in fields(kind)))
+        return cls(readout, arrays["values"], bool(arrays["background"]), fixed)
 
     def save(self, path: Path) -> None:
         kind = type(self.readout)
-        arrays = {field.name: getattr(self.readout, field.name) for field in fields(kind)}
+        arrays = {part.name: getattr(self.readout, part.name) for part in fields(kind)}
+        arrays |= {FIXED + digest: regions for digest, regions in self.fixed.items()}
         readout = READOUTS.index(f"{kind.__module__}:{kind.__name__}")
         write_arrays(path, arrays | {"readout": readout, "values": self.values, "background": self.background})
 
@@ -60,12 +66,15 @@ class Model:
         return self.decide(photo, self.scores(photo, tags), size or photo.size)
 
     def scores(self, photo: Encoded, tags: Collection[int] | None) -> Scores:
-        """`tags` restrict the labels. With none left to choose from and no background, nothing is restricted."""
+        """`tags` restrict the labels, unless that would leave none and there is no background. Fixes outrank them."""
         allowed = np.array([value in (tags or ()) for value in self.values.tolist()])
         tagged = tags is not None and bool(self.background or allowed.any())
         allowed |= not tagged
+        if (fixed := self.fixed.get(photo.digest)) is not None:
+            allowed |= np.isin(self.values, fixed[:, 1])
         allowed[0] = self.background
-        return self.readout.scores(photo, Choice(allowed, self.values[allowed], tagged))
+        scores = self.readout.scores(photo, Choice(allowed, self.values[allowed], tagged))
+        return scores if fixed is None else overruled(scores, photo.regions(), *fixed.T)
 
     def decide(self, photo: Encoded, scores: Scores, size: tuple[int, int]) -> tuple[Ints, Pixels]:
         mask, confidence = scores.decide(*size)

@@ -38,15 +38,18 @@ def mask_png(mask: Ints, class_count: int, *, palette: bool = True, stamp: str =
 
 def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str], stamp: str = "") -> bytes:
     """The photo tinted by a mask of its own size, above a legend."""
-    picture = pixels.copy()
     areas = np.bincount(mask.ravel())
     shown = [int(value) for value in np.argsort(-areas, kind="stable") if areas[value]]
-    tinted = cv2.addWeighted(pixels, 1 - OVERLAY_OPACITY, colours().take(mask, axis=0), OVERLAY_OPACITY, 0)
-    cv2.copyTo(tinted, (mask > 0).view(np.uint8), picture)
-    borders = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
-    picture[borders] = 255
     entries = [_legend_entry(value, names[value]) for value in shown if value]
-    return image_bytes(_with_legend(picture, entries), "JPEG", quality=85, comment=stamp)
+    return image_bytes(_with_legend(tinted(pixels, mask), entries), "JPEG", quality=85, comment=stamp)
+
+
+def tinted(pixels: Pixels, mask: Ints) -> Pixels:
+    """The photo in the colours of a mask of its own size, with white borders between them."""
+    blend = cv2.addWeighted(pixels, 1 - OVERLAY_OPACITY, colours().take(mask, axis=0), OVERLAY_OPACITY, 0)
+    picture = cv2.copyTo(blend, (mask > 0).view(np.uint8), pixels.copy())
+    picture[cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0] = 255
+    return picture
 
 
 def stamp_of(path: Path) -> str | None:

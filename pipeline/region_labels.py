@@ -32,10 +32,11 @@ def label_regions(training: Training, model: Model, names: Sequence[str]) -> Non
     results = list(training.reporter.track("Labelling regions", in_threads(labelled, range(count)), count))
     # Coarse numbers, so that an update rewrites fewer of them.
     found = {name: np.concatenate([result[name] for result in results]).round(2) for name in results[0]}
-    named = np.array([*names, None], object)
+    named, fixed = np.array([*names, None], object), training.fixes.column >= 0
     generation[REGION] = generation[REGION].assign(
         label=named[found["label"]],
-        confidence=found["confidence"],
+        confidence=np.where(fixed, 1, found["confidence"]),
+        fixed=fixed,
         runner_up=named[found["runner_up"]],
         segment=found.get("segment"),
     )

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
+
+from graphstore.ledger import FixRecord
 
 
 @dataclass
@@ -40,9 +43,10 @@ class Status:
     communities: int
     labels: int
     batches: int
+    fixes: int
     trained: bool
     up_to_date: bool
-    """Whether the model has seen every photo and tag."""
+    """Whether the model has seen every photo, tag and fix."""
     store: str
     preset: str
     parts: dict[str, str]
@@ -60,6 +64,33 @@ class Written:
     """Each photo's mask file, by the photo's path."""
     skipped: dict[str, str]
     """The reason, by path."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    id: int
+    """0 in a dry run."""
+    made: str
+    """When, in ISO 8601."""
+    kind: str
+    """Either region or community."""
+    target: int
+    label: str
+    regions: int
+
+    @classmethod
+    def of(cls, record: FixRecord) -> Self:
+        return cls(record.id, record.made, record.kind, record.target, record.label, len(record.points))
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What making or taking back a fix did to the labels."""
+
+    photos: list[str]
+    """The paths of those in which a region has another label now."""
+    regions: int
+    fix: Fix | None = None
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,25 @@
 """The train stage: from the ingested graph to a model, and labels on the graph."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from graphstore.catalogue import Catalogue, Settings
+from graphstore.catalogue import EMBEDDED, Catalogue, Settings
 from graphstore.errors import InputError, WorkspaceError
-from graphstore.schema import COMMUNITY, LABELED_AS, LINKED_TO, MEMBER_OF, SIMILAR_TO
+from graphstore.ledger import FixRecord
+from graphstore.schema import COMMUNITY, IMAGE, LABELED_AS, LINKED_TO, MEMBER_OF, REGION, REGIONS_PER_PHOTO, SIMILAR_TO
 from graphstore.storage import Storage
-from pipeline.communities.stage import label_communities, record_label_pairs, train_by_communities
+from pipeline.arrays import Ints
+from pipeline.communities.naming import name_communities
+from pipeline.communities.stage import record_label_pairs, train_by_communities
 from pipeline.companions import find_companions
 from pipeline.model import MODEL_FILE, Model, Readout
 from pipeline.recipes import choose_recipe
 from pipeline.region_labels import label_regions
 from pipeline.reporting import Reporter, counted, some_of
+from pipeline.results import Changes
 from pipeline.tags.vocabulary import Vocabulary, class_names
 from pipeline.trained import members_of
 from pipeline.training_set import Training
@@ -39,28 +43,55 @@ class TrainOptions:
             raise InputError(f"There is no method {self.method!r}; choose from {', '.join(METHODS)}.")
 
 
-def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> None:
+def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> Changes:
     with storage.writing() as catalogue:
         settings = catalogue.settings
         _apply(options, settings)
         storage.choose_store(settings, options.store)
-        if settings.up_to_date:
+        if storage.is_up_to_date(settings):
             storage.repair(settings)
             reporter.say("The model is up to date.")
-            return
+            return Changes([], 0)
 
-        labels = Vocabulary(catalogue.labels(), settings).photo_labels(catalogue.files())
-        _require_contrast(catalogue, labels)
-        with storage.next_generation(settings) as generation, storage.editing(settings, generation) as graph:
-            with reporter.stage("Reading the graph"):
-                training = Training.load(catalogue, storage.features(settings.encoding), generation, graph, reporter)
-            model = Model(_fit(training, catalogue), np.concatenate([[0], training.values]), settings.background)
-            model.save(generation.folder / MODEL_FILE)
-            label_regions(training, model, class_names(catalogue.labels()))
-            label_communities(generation)
-            with reporter.stage("Writing labels to the graph"):
-                generation.fill(graph)
+        fixes = storage.ledger.fixes()
+        changes = _train_generation(storage, catalogue, settings, fixes, reporter)
         settings.trained = settings.up_to_date = True
+        settings.applied_fixes = [fix.id for fix in fixes]
+    return changes
+
+
+def preview(storage: Storage, fixes: Sequence[FixRecord], reporter: Reporter) -> Changes:
+    """What training with these fixes would change. Its generation never becomes current, and no server sees it."""
+    with storage.writing() as catalogue:
+        return _train_generation(storage, catalogue, replace(catalogue.settings, store=EMBEDDED), fixes, reporter)
+
+
+def _train_generation(
+    storage: Storage, catalogue: Catalogue, settings: Settings, fixes: Sequence[FixRecord], reporter: Reporter
+) -> Changes:
+    _require_contrast(catalogue)
+    cache = storage.features(settings.encoding)
+    with storage.next_generation(settings) as generation, storage.editing(settings, generation) as graph:
+        with reporter.stage("Reading the graph"):
+            training = Training.load(settings, catalogue, fixes, cache, generation, graph, reporter)
+        values = np.concatenate([[0], training.values])
+        model = Model(_fit(training, catalogue), values, settings.background, _fixed_regions(training, values))
+        model.save(generation.folder / MODEL_FILE)
+        before = generation[REGION].label
+        label_regions(training, model, class_names(catalogue.labels()))
+        if generation.count(COMMUNITY):
+            name_communities(training)
+        with reporter.stage("Writing labels to the graph"):
+            generation.fill(graph)
+        changed = (before.notna() & (before != generation[REGION].label)).to_numpy()
+        paths = generation[IMAGE].path.iloc[np.unique(training.regions.photo[changed])]
+    return Changes(paths.tolist(), int(changed.sum()))
+
+
+def _fixed_regions(training: Training, values: Ints) -> dict[str, Ints]:
+    rows, photo = np.flatnonzero(training.fixes.column >= 0), training.regions.photo
+    fixed = np.column_stack([training.region_ids[rows] % REGIONS_PER_PHOTO, values[training.fixes.column[rows]]])
+    return {training.digests[at]: fixed[photo[rows] == at] for at in np.unique(photo[rows])}
 
 
 def _fit(training: Training, catalogue: Catalogue) -> Readout:
@@ -90,9 +121,10 @@ def _apply(options: TrainOptions, settings: Settings) -> None:
         settings.photos_at_cut = 0
 
 
-def _require_contrast(catalogue: Catalogue, labels: Mapping[str, set[int]]) -> None:
+def _require_contrast(catalogue: Catalogue) -> None:
     if not catalogue.photos():
         raise WorkspaceError("The workspace has no photos yet; run `patchkin ingest` first.")
+    labels = Vocabulary(catalogue.labels(), catalogue.settings).photo_labels(catalogue.files())
     kinds = {frozenset(values) for values in labels.values() if values or catalogue.settings.background}
     if not any(kinds):
         raise InputError("No photo has a label. Ingest with --tags FILE, or with each label's photos in a subfolder.")

@@ -45,8 +45,8 @@ class Trained:
             settings = catalogue.settings
             if not settings.trained:
                 raise WorkspaceError(f"The workspace {storage.root} is not trained yet; run `patchkin train` first.")
-            if not settings.up_to_date:
-                reporter.warn("Photos or tags have changed since the model was trained; `patchkin train` updates it.")
+            if not storage.is_up_to_date(settings):
+                reporter.warn("Photos, tags or fixes have changed since training; `patchkin train` updates it.")
             path = storage.folder(settings) / MODEL_FILE
             choose_weights(settings, weights)
             vocabulary, cache = Vocabulary(catalogue.labels(), settings), storage.features(settings.encoding)
@@ -70,7 +70,7 @@ class Trained:
         return replace(self, model=self.model.with_segments(count), model_digest=f"{self.model_digest}-{count}")
 
     def cached(self, digest: str) -> Encoded:
-        return Encoded(self.cache.read(digest))
+        return Encoded(self.cache.read(digest), digest)
 
     def encode(self, photo: Photo) -> Encoded:
         return self.encoder.encode(photo, with_regions=self.model.readout.needs_regions)

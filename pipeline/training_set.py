@@ -1,6 +1,8 @@
 """What a method learns from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,13 +14,16 @@ from graphstore.catalogue import Catalogue, Settings
 from graphstore.features import FeatureCache
 from graphstore.generations import Generation
 from graphstore.graph import GraphWriter
+from graphstore.ledger import FixRecord
 from pipeline.arrays import Ints
 from pipeline.collection import Regions, Tags
 from pipeline.encoding import HAND_MADE, Encoded
+from pipeline.fixes.placing import Fixes, place_fixes
 from pipeline.matrices import photo_tags, positions
 from pipeline.normalised_cut import adjacency
 from pipeline.recipes import Recipe, recipe_of
 from pipeline.reporting import Reporter
+from pipeline.tags.vocabulary import Vocabulary
 
 INPUT_TABLES = (schema.IMAGE, schema.LABEL, schema.REGION, schema.HAS_REGION, schema.TAGGED, schema.ADJACENT_TO)
 
@@ -39,12 +44,20 @@ class Training:
     values: Ints
     regions: Regions
     tags: Tags
+    fixes: Fixes
 
     @classmethod
     def load(
-        cls, catalogue: Catalogue, cache: FeatureCache, generation: Generation, graph: GraphWriter, reporter: Reporter
+        cls,
+        settings: Settings,
+        catalogue: Catalogue,
+        records: Sequence[FixRecord],
+        cache: FeatureCache,
+        generation: Generation,
+        graph: GraphWriter,
+        reporter: Reporter,
     ) -> Self:
-        settings, recipe = catalogue.settings, recipe_of(catalogue.settings)
+        recipe = recipe_of(settings)
         generation.fill(graph, INPUT_TABLES)
         images, table = generation[schema.IMAGE], generation[schema.REGION]
         photo_ids, values = images.id.to_numpy(), generation[schema.LABEL].value.to_numpy()
@@ -61,26 +74,29 @@ class Training:
             centring=not recipe.histograms,
         )
         tags = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))
-        return cls(
-            settings,
-            recipe,
-            cache,
-            generation,
-            graph,
-            reporter,
-            digests,
-            photo_ids,
-            table.id.to_numpy(),
-            values,
-            regions,
-            tags,
+        fixes = place_fixes(
+            records,
+            partial(_column, Vocabulary(catalogue.labels(), settings), values.tolist(), settings.background),
+            lambda photo: Encoded(cache.read(digests[photo_ids.searchsorted(photo)], "regions")).regions(),
+            region_ids := table.id.to_numpy(),
         )
+        return cls(
+            settings, recipe, cache, generation, graph, reporter,
+            digests, photo_ids, region_ids, values, regions, tags, fixes,
+        )  # fmt: skip
 
     def encoded(self, photo: int) -> Encoded:
-        return Encoded(self.cache.read(self.digests[photo]))
+        return Encoded(self.cache.read(self.digests[photo]), self.digests[photo])
 
     def matrix(self, edges: pd.DataFrame) -> sparse.csr_array:
         """Edges between regions, as a directed adjacency matrix."""
         return adjacency(
             positions(self.region_ids, edges.source), positions(self.region_ids, edges.target), len(self.regions)
         )
+
+
+def _column(vocabulary: Vocabulary, values: list[int], background: bool, label: str) -> int | None:
+    """The class that a fix's label stands for today, after any merging or ignoring of tags."""
+    if vocabulary.spelling(label) is None:
+        return 0 if background else None
+    return next((1 + values.index(value) for value in vocabulary.values([label]) if value in values), None)

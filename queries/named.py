@@ -8,8 +8,9 @@ from typing import Any
 
 from queries import FOLDER, statement
 
-_DECLARATION = re.compile(r"^// \$(?P<name>\w+): (?P<kind>int|float|str)(?: = (?P<default>.*))?$", re.MULTILINE)
-_KINDS: dict[str, type] = {"int": int, "float": float, "str": str}
+_DECLARATION = re.compile(r"^// \$(?P<name>\w+): (?P<kind>int|str)(?: = (?P<default>.*))?$", re.MULTILINE)
+LARGEST_NUMBER = 2**53
+_KINDS: dict[str, type] = {"int": int, "str": str}
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,12 @@ class NamedQuery:
         for name, kind in self.kinds.items():
             try:
                 values[name] = kind(values[name])
-            except (TypeError, ValueError):
-                raise ValueError(f"The parameter {name!r} of {self.name} is a number, not {values[name]!r}.") from None
+                if kind is int and not 0 <= values[name] <= LARGEST_NUMBER:
+                    raise ValueError
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(
+                    f"The parameter {name!r} of {self.name} is a whole number from 0 up, not {values[name]!r}."
+                ) from None
         return values
 
 
@@ -45,6 +50,6 @@ def named_queries() -> dict[str, NamedQuery]:
         cypher = statement(f"explore/{path.stem}")
         declared = list(_DECLARATION.finditer(cypher))
         kinds = {match["name"]: _KINDS[match["kind"]] for match in declared}
-        defaults = {match["name"]: match["default"] for match in declared if match["default"] is not None}
+        defaults = {match["name"]: match["default"].strip("'") for match in declared if match["default"] is not None}
         found[path.stem] = NamedQuery(path.stem, cypher.splitlines()[0].removeprefix("// "), cypher, kinds, defaults)
     return found

@@ -61,6 +61,11 @@ class Pairs:
         return np.maximum(scores / best[self.tagging], -1)
 
 
+def label_prototypes(centres: Floats, scores: Floats) -> Floats:
+    """(labels, width): the mean direction of each label's best communities."""
+    return unit(np.exp(PROTOTYPE_SHARPNESS * (scores - 1)).T @ centres)
+
+
 def soft_labels(
     regions: Regions, membership: Ints, centres: Floats, scores: Floats, tags: Tags, *, background: bool
 ) -> sparse.csr_array:
@@ -68,7 +73,7 @@ def soft_labels(
 
     Rows of untagged photos are zero.
     """
-    prototypes = unit(np.exp(PROTOTYPE_SHARPNESS * (scores - 1)).T @ centres)
+    prototypes = label_prototypes(centres, scores)
     guesses = forgotten_tags(presence(regions, prototypes), tags)
     pairs, known = Pairs.of(regions, tags.present, guesses), tags.known[regions.photo]
     claims = COMMUNITY_SHARE * pairs.relative(scores[membership[pairs.region], pairs.label])

@@ -19,8 +19,14 @@ def label_cosines(together: Ints) -> Floats:
     return together / np.outer(lengths, lengths)
 
 
-def map_labels(affinity: Floats, cosines: Floats, initial: Floats, smoothing: float, fidelity: float) -> Floats:
-    """Score each community for each label: the X that minimises Eq. 7. Shape (communities, labels)."""
+def map_labels(
+    affinity: Floats, cosines: Floats, initial: Floats, smoothing: float, fidelity: float | Floats
+) -> Floats:
+    """Score each community for each label: the X that minimises Eq. 7. Shape (communities, labels).
+
+    `fidelity` is μ, for all communities or for each.
+    """
+    fidelity = np.reshape(fidelity, (-1, 1))
     left = fidelity * np.eye(len(affinity)) + smoothing * laplacian(affinity)
     degrees = np.sqrt(np.maximum(cosines.sum(axis=1), TINY))
     right = np.eye(len(cosines)) - cosines / np.outer(degrees, degrees)  # Eq. 5; the paper misprints I as D

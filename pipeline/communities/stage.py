@@ -22,10 +22,11 @@ from pipeline.communities.counting import counted_labels, search_threshold, with
 from pipeline.communities.evidence import centroids, initial_labels
 from pipeline.communities.finding import Communities, find_communities, search_points
 from pipeline.communities.joining import associate, indicator, relation
-from pipeline.communities.labelling import BACKGROUND_SCORE, soft_labels
+from pipeline.communities.labelling import BACKGROUND_SCORE, label_prototypes, soft_labels
 from pipeline.communities.mapping import community_affinity, label_cosines, map_labels
 from pipeline.communities.neighbours import similar_regions
 from pipeline.communities.readout import VOTERS, CommunityReadout
+from pipeline.fixes.spreading import constrain, spread
 from pipeline.head import fit_head
 from pipeline.kernel_head import fit_kernel_head
 from pipeline.matrices import community_links, community_tags, label_pairs
@@ -67,10 +68,9 @@ def map_communities(training: Training, communities: Communities) -> Mapping:
     if recipe.initial_labels == "counts":
         initial, scores = _map_counts(training, communities, links, pairs)
     else:
-        initial = initial_labels(centres, training.regions, training.tags)
-        scores = relative_to_best(
-            map_labels(community_affinity(links), cosines, initial, recipe.smoothing, recipe.fidelity)
-        )
+        evidence = initial_labels(centres, training.regions, training.tags)
+        initial, scores = _solve(training, communities.membership, links, cosines, evidence)
+        scores = relative_to_best(scores)
 
     labels = len(values)
     _record(training.generation, ids, values, links, initial, scores[:, :labels])
@@ -87,24 +87,23 @@ def record_label_pairs(training: Training) -> Ints:
     return pairs
 
 
-def label_communities(generation: Generation) -> None:
-    """Name each community after most of its regions, so that the graph agrees with the masks."""
-    members = generation[MEMBER_OF].merge(generation[REGION], left_on="source", right_on="id")
-    votes = members.groupby(["target", "label"]).size().rename("votes").reset_index()
-    winners = votes.loc[votes.groupby("target").votes.idxmax()]
-    communities = generation[COMMUNITY][["id", "size"]].merge(winners, left_on="id", right_on="target")
-    generation[COMMUNITY] = communities.assign(confidence=communities.votes / communities["size"])
+def _solve(
+    training: Training, membership: Ints, links: Ints, cosines: Floats, initial: Floats
+) -> tuple[Floats, Floats]:
+    """Y once the fixes have had their say, and X."""
+    initial, firmness = constrain(initial, membership, training.fixes, len(training.values))
+    smoothing, fidelity = training.recipe.smoothing, training.recipe.fidelity * firmness
+    return initial, map_labels(community_affinity(links), cosines, initial, smoothing, fidelity)
 
 
 def _map_counts(training: Training, communities: Communities, links: Ints, pairs: Ints) -> tuple[Floats, Floats]:
     """Y and X as the paper has them, with a last column for the background if there is one."""
     recipe, background = training.recipe, training.settings.background
-    affinity = community_affinity(links)
     cosines = label_cosines(with_background(pairs, int(training.tags.known.sum())) if background else pairs)
 
     def solved(counts: Ints, threshold: float) -> tuple[Floats, Floats]:
         initial = counted_labels(counts, threshold, background=background)
-        return initial, map_labels(affinity, cosines, initial, recipe.smoothing, recipe.fidelity)
+        return _solve(training, communities.membership, links, cosines, initial)
 
     threshold = recipe.beta
     if threshold is None:
@@ -140,6 +139,7 @@ def _fit_readout(training: Training, membership: Ints, mapping: Mapping) -> Read
         )
     scores = relative_to_best(mapping.scores)
     targets = soft_labels(regions, membership, mapping.centres, scores, tags, background=training.settings.background)
+    targets = spread(targets, regions, label_prototypes(mapping.centres, scores), training.fixes)
     if training.recipe.readout == "kernel":
         return fit_kernel_head(regions, targets, mapping.centres)
     return fit_head(regions, targets)

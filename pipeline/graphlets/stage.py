@@ -75,12 +75,16 @@ def _samples(
         encoded, rng = training.encoded(photo), np.random.default_rng(training.photo_ids[photo])
         graph = describer.graph(encoded, adjacent)
         surfaces = _surface_areas(encoded, surface_maps.get(training.digests[photo]))
-        rows = []
+        fixed_regions, rows = training.fixes.column[slice(*training.regions.starts[photo : photo + 2])], []
         for found in graphlets(adjacent, len(graph.features), sizes[-1], GRAPHLETS_PER_SIZE, rng):
-            members = rng.permutation(found)[: max(2, round(shares[photo] * SAMPLED_REGIONS / found.shape[1]))]
+            members = rng.permutation(found)
+            fixed = _fixed_classes(fixed_regions[members])
+            quota = max(2, round(shares[photo] * SAMPLED_REGIONS / found.shape[1]))
+            kept = (np.arange(len(members)) < quota) | (fixed >= 0)
+            members = members[kept]
             bases = orthonormal_bases(graph.matrices(members, angle_weight))
             context = context_weights(surfaces[members].sum(axis=1))
-            rows.append((bases, np.full(len(members), photo), context, np.full(len(members), -1)))
+            rows.append((bases, np.full(len(members), photo), context, fixed[kept]))
         return rows
 
     results = in_threads(sampled, zip(photos.tolist(), pairs, strict=True))
@@ -88,6 +92,12 @@ def _samples(
         sample = Sample(*map(np.concatenate, zip(*of_size, strict=True)))
         if len(sample.photo):
             yield sample
+
+
+def _fixed_classes(classes: Ints) -> Ints:
+    """From the fixed class of each region of each graphlet, or -1: the class of at least half of them, or -1."""
+    highest = classes.max(axis=1)
+    return np.where((classes == highest[:, None]).mean(axis=1) >= 0.5, highest, -1)
 
 
 def _surface_areas(photo: Encoded, supplied: Path | None) -> Floats:

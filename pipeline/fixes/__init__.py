@@ -1,0 +1,1 @@
+"""Users' corrections: where they lie, how they spread, and what is worth asking next."""

@@ -1,0 +1,49 @@
+"""Making and taking back fixes. Either is safe on disk before any training starts."""
+
+from dataclasses import replace
+
+from graphstore.errors import InputError
+from graphstore.ledger import FixRecord
+from graphstore.storage import BusyError, Storage
+from pipeline.fixes.proposing import proposed
+from pipeline.reporting import Reporter
+from pipeline.results import Changes, Fix
+from pipeline.train import TrainOptions, preview, train
+
+
+def fix(
+    storage: Storage,
+    label: str,
+    region: int | None,
+    community: int | None,
+    reporter: Reporter,
+    *,
+    dry_run: bool,
+    apply: bool,
+) -> Changes:
+    targets = [(kind, target) for kind, target in [("region", region), ("community", community)] if target is not None]
+    if len(targets) != 1:
+        raise InputError("A fix is for either one region or one community.")
+    record = proposed(storage, *targets[0], label)
+    if dry_run:
+        return replace(preview(storage, [*storage.ledger.fixes(), record], reporter), fix=Fix.of(record))
+    return _applied(storage, storage.ledger.add(record), reporter, now=apply)
+
+
+def undo(storage: Storage, reporter: Reporter, *, dry_run: bool, apply: bool) -> Changes:
+    storage.settings()
+    if not (records := storage.ledger.fixes()):
+        raise InputError("There is no fix to take back.")
+    if dry_run:
+        return replace(preview(storage, records[:-1], reporter), fix=Fix.of(records[-1]))
+    storage.ledger.discard(records[-1].id)
+    return _applied(storage, records[-1], reporter, now=apply)
+
+
+def _applied(storage: Storage, record: FixRecord, reporter: Reporter, *, now: bool) -> Changes:
+    try:
+        return replace(train(storage, TrainOptions(), reporter) if now else Changes([], 0), fix=Fix.of(record))
+    except BusyError:
+        raise BusyError(
+            f"Another patchkin is writing to {storage.root}. The change is recorded, and the next train applies it."
+        ) from None

@@ -67,6 +67,15 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
 
 
+def stretched(grid: Floats, rows: int, columns: int) -> Floats:
+    """A grid of numbers, or of vectors, interpolated to another size."""
+    down, across = (
+        cv2.resize(np.eye(old, dtype=np.float32), (old, new))
+        for old, new in zip(grid.shape, (rows, columns), strict=False)
+    )
+    return np.einsum("ri,cj,ij...->rc...", down, across, grid, optimize=True)
+
+
 def shrunk(pixels: Pixels, long_side: int) -> Pixels:
     """The photo with neither side above `long_side`."""
     height, width = pixels.shape[:2]

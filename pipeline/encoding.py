@@ -13,9 +13,9 @@ from PIL import Image
 
 from graphstore.catalogue import Settings
 from graphstore.features import Arrays, FeatureCache
-from pipeline.arrays import Bools, Ints, Pixels, grid_shape, pack_directions, resampled, resized, shrunk, unit
-from pipeline.backbone.dinov2 import PATCH, load_backbone
-from pipeline.backbone.weights import CHECKPOINTS, local_weights
+from pipeline.arrays import Bools, Ints, Pixels, pack_directions, resampled, shrunk, stretched, unit
+from pipeline.backbone.dinov2 import Backbone, load_backbone
+from pipeline.backbone.weights import DINOV2_SMALL, local_weights
 from pipeline.features import Description
 from pipeline.photos import Photo
 from pipeline.pictures import image_bytes
@@ -78,7 +78,7 @@ class Encoder:
     def prepare(self, reporter: Reporter) -> None:
         """Fetch and load the backbone now, so that a download is announced and a failure comes early."""
         if self.codebook is None:
-            load_backbone(CHECKPOINTS[self.recipe.features], self.weights, reporter)
+            self._backbone(reporter)
 
     def encode(self, photo: Photo, *, with_regions: bool = True) -> Encoded:
         tokens, of_regions, attention = self._describe(photo.pixels)
@@ -101,10 +101,17 @@ class Encoder:
     def _describe(self, pixels: Pixels) -> Description:
         if self.codebook is not None:
             return hand_made(self.recipe).describe(pixels, self.recipe.patches, self.codebook)
-        rows, columns = grid_shape(self.recipe.patches, *pixels.shape[:2])
-        backbone = load_backbone(CHECKPOINTS[self.recipe.features], self.weights, Reporter())
-        tokens, attention = backbone.look(resized(pixels, rows * PATCH, columns * PATCH))
-        return Description(tokens[-rows * columns :].reshape(rows, columns, -1), attention=attention)
+        backbone = self._backbone(Reporter())
+        tokens, attention = backbone.describe(pixels, self.recipe.patches)
+        if self.recipe.mirrored_patches:
+            # The coarser view knows better what a thing is, and the mirror evens out the errors of both.
+            other, other_attention = backbone.describe(cv2.flip(pixels, 1), self.recipe.mirrored_patches)
+            tokens = unit(tokens) + stretched(unit(other)[:, ::-1], *attention.shape)
+            attention = (attention + stretched(other_attention[:, ::-1], *attention.shape)) / 2
+        return Description(tokens, attention=attention)
+
+    def _backbone(self, reporter: Reporter) -> Backbone:
+        return load_backbone(DINOV2_SMALL, self.weights, reporter, gpu=self.recipe.gpu)
 
     def _regions(self, pixels: Pixels) -> Pixels:
         if self.recipe.regions not in JSEG_LEVELS:
@@ -120,8 +127,8 @@ def hand_made(recipe: Recipe) -> ModuleType:
 
 def choose_weights(settings: Settings, folder: Path | None) -> None:
     """A folder of weights is checked now, and used for as long as it is there."""
-    if folder and (checkpoint := CHECKPOINTS.get(recipe_of(settings).features)):
-        local_weights(checkpoint, folder)
+    if folder:
+        local_weights(DINOV2_SMALL, folder)
         settings.weights = str(folder.resolve())
 
 

@@ -12,7 +12,7 @@ from pipeline.crf import agree_by_colour
 from pipeline.regions import majority
 
 CANDIDATE_PROBABILITY = 0.15
-CELLS_PER_PATCH = 3
+CELLS_PER_PATCH, MOST_CELLS = 3, 1_800
 """In the CRF."""
 WINDOW = 1 / 32
 """Of the long side."""
@@ -59,7 +59,7 @@ def refine(probabilities: Floats, classes: Ints, pixels: Pixels) -> Scores:
     candidates = np.flatnonzero(peaks >= min(CANDIDATE_PROBABILITY, peaks.max()))
     maps, small = np.moveaxis(probabilities, -1, 0)[candidates], shrunk(pixels, FILTER_SIDE)
     if len(maps) > 1:
-        rows, columns = grid_shape(CELLS_PER_PATCH * maps[0].size, *pixels.shape[:2])
+        rows, columns = grid_shape(min(CELLS_PER_PATCH * maps[0].size, MOST_CELLS), *pixels.shape[:2])
         finer = np.stack([cv2.resize(coarse, (columns, rows), interpolation=cv2.INTER_LINEAR) for coarse in maps])
         maps = agree_by_colour(finer, resized(small, rows, columns))
     greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (pixels, small))

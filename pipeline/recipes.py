@@ -21,6 +21,9 @@ class Recipe:
     seeds: int = 80
     features: str = "dinov2"
     patches: int = 350
+    mirrored_patches: int = 0
+    """For a second look at the photo, mirrored."""
+    gpu: bool = False
     neighbours: int = 10
     alpha: float = 0
     """Regions are linked only if they are more similar than this."""
@@ -45,7 +48,8 @@ class Recipe:
     def encoding(self) -> str:
         """Names the parts that decide what is cached for a photo."""
         regions = self.regions if self.regions in JSEG_LEVELS else f"{self.regions}{self.seeds}"
-        return f"{self.features}-{self.patches}-{regions}-v{ENCODING_VERSION}"
+        views = f"{self.patches}+{self.mirrored_patches}" if self.mirrored_patches else self.patches
+        return f"{self.features}-{views}-{regions}-v{ENCODING_VERSION}"
 
     @property
     def cutting(self) -> tuple[object, ...]:
@@ -61,7 +65,7 @@ class Recipe:
 PRESETS = {
     "fast": Recipe(patches=150),
     "balanced": Recipe(),
-    "accurate": Recipe(features="dinov2-base", patches=480, seeds=110),
+    "accurate": Recipe(patches=850, mirrored_patches=350, seeds=120, gpu=True),
     "classic": Recipe(features="classic", patches=300, readout="kernel"),
     "paper": Recipe(
         regions="jseg-fine", features="sift", neighbours=5, alpha=0.4, cut_steps=20,
@@ -87,7 +91,7 @@ def _number(kind: type, low: float, high: float, *, automatic: bool = False) -> 
 
 PARTS = {
     "regions": ("regions", *_one_of("watershed", *JSEG_LEVELS)),
-    "features": ("features", *_one_of("dinov2", "dinov2-base", "classic", "sift")),
+    "features": ("features", *_one_of("dinov2", "classic", "sift")),
     "neighbours": ("neighbours", *_number(int, 1, 50)),
     "cut-steps": ("cut_steps", *_number(int, 1, 200)),
     "alpha": ("alpha", *_number(float, 0, 1)),
@@ -130,8 +134,6 @@ def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, ob
     settings.parts = {name: text for name, text in chosen.items() if text != "preset"}
     recipe = recipe_of(settings)
     settings.up_to_date &= recipe == before
-    if recipe.features != before.features:
-        settings.weights = None  # they were another model's
     if recipe.cutting != before.cutting:
         settings.photos_at_cut = 0
     return recipe

@@ -23,7 +23,7 @@ from pipeline.trained import Member, members_of
 THUMBNAIL_SIDE, CROP_SIDE = 320, 160
 CROP_CONTEXT = 2.2
 """A crop is this many times as wide as its region."""
-SURROUNDINGS = 0.6
+SURROUNDINGS = 0.7
 """How bright they are in a crop."""
 
 

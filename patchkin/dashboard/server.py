@@ -34,7 +34,7 @@ def serve(workspace: Workspace, port: int, reporter: Reporter) -> None:
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from error
     with closing(server):
-        address = f"http://{LOOPBACK}:{server.effective_port}/"
+        address = f"http://{LOOPBACK}:{server.effective_port}/"  # type: ignore[union-attr]  # one host, one port
         reporter.say(f"The dashboard is at {address} until you press Ctrl-C.")
         server.run()
 

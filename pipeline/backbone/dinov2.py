@@ -10,7 +10,7 @@ from huggingface_hub import constants as hub
 from PIL import Image
 
 from graphstore.files import write_whole
-from pipeline.arrays import TINY, Floats, Pixels, softmax
+from pipeline.arrays import TINY, Floats, Pixels, grid_shape, resized, softmax
 from pipeline.backbone.weights import Checkpoint, hub_weights, local_weights
 from pipeline.reporting import Reporter
 
@@ -22,7 +22,7 @@ GRAPH_VERSION = 2
 
 _PROBE_MATRIX = np.repeat(np.array([[1], [-1]], np.float32), 64, axis=1).repeat(16, axis=0)
 _loading = threading.Lock()
-_loaded: dict[tuple[Checkpoint, Path | None], "Backbone"] = {}
+_loaded: dict[tuple[Checkpoint, Path | None, bool], "Backbone"] = {}
 
 
 class Backbone:
@@ -42,15 +42,24 @@ class Backbone:
         shares = softmax(np.vecdot(keys[-len(patches) :], queries[0]) / queries.shape[2] ** 0.5, axis=0).mean(axis=1)
         return tokens[0], np.log(shares * len(patches) + TINY).reshape(rows, columns)
 
+    def describe(self, pixels: Pixels, patches: int) -> tuple[Floats, Floats]:
+        """A photo of any size as about this many tokens, (rows, columns, width), and the attention on them."""
+        rows, columns = grid_shape(patches, *pixels.shape[:2])
+        tokens, attention = self.look(resized(pixels, rows * PATCH, columns * PATCH))
+        return tokens[-rows * columns :].reshape(rows, columns, -1), attention
 
-def load_backbone(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter) -> Backbone:
-    """This process's one copy of the backbone. `folder` holds the weights; without it they come from the hub."""
+
+def load_backbone(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, gpu: bool = False) -> Backbone:
+    """This process's one copy of the backbone. `folder` holds the weights; without it they come from the hub.
+
+    With `gpu`, it runs on one if there is one.
+    """
     with _loading:
-        if (checkpoint, folder) not in _loaded:
-            provider = GPU if checkpoint.prefers_gpu and _gpu_works() else CPU
+        if (checkpoint, folder, gpu) not in _loaded:
+            provider = GPU if gpu and _gpu_works() else CPU
             int8 = provider == CPU and int8_is_right()  # ONNX Runtime has no GPU kernel for our quantised layers
-            _loaded[checkpoint, folder] = Backbone(_built_graph(checkpoint, folder, reporter, int8=int8), provider)
-        return _loaded[checkpoint, folder]
+            _loaded[checkpoint, folder, gpu] = Backbone(_built_graph(checkpoint, folder, reporter, int8=int8), provider)
+        return _loaded[checkpoint, folder, gpu]
 
 
 def int8_is_right() -> bool:

@@ -19,7 +19,6 @@ class Checkpoint:
     heads: int
     float_layers: frozenset[str]
     """Layers whose inputs have outliers too large for 8 bits."""
-    prefers_gpu: bool = False
 
 
 DINOV2_SMALL = Checkpoint(
@@ -30,17 +29,6 @@ DINOV2_SMALL = Checkpoint(
     heads=6,
     float_layers=frozenset({"encoder.layer.4.mlp.fc2"}),
 )
-DINOV2_BASE = Checkpoint(
-    repository="facebook/dinov2-with-registers-base",
-    revision="a1d738ccfa7ae170945f210395d99dde8adb1805",
-    sha256="7a6f7b3b9fa4b8732e707476a03cd6cdce210048582f21aafb7991c17d98e362",
-    megabytes=346,
-    heads=12,
-    float_layers=frozenset(),
-    prefers_gpu=True,
-)
-CHECKPOINTS = {"dinov2": DINOV2_SMALL, "dinov2-base": DINOV2_BASE}
-"""By the name of the features that they give."""
 
 
 def local_weights(checkpoint: Checkpoint, folder: Path) -> Path:

@@ -11,6 +11,8 @@ from pipeline.fixes.review import review_priorities
 from pipeline.matrices import positions
 from pipeline.training_set import Training
 
+FRAME_WEIGHT = 2
+
 
 def name_communities(training: Training) -> None:
     """Name each after most of its regions, and give it its place in the review queue."""
@@ -20,28 +22,34 @@ def name_communities(training: Training) -> None:
     votes = regions.groupby([membership, "label"]).confidence.agg(["size", "sum"])
     winners = votes.loc[votes.groupby(level=0)["size"].idxmax()]
     sizes = communities["size"].to_numpy()
-    doubt = 1 - winners["sum"].to_numpy() / sizes
+    unsure = 1 - winners["sum"].to_numpy() / sizes
     answered = np.bincount(membership, regions.fixed) >= sizes / 2
-    centres = centroids(training.regions, membership)
+    conflict, stake = _conflicts_and_stakes(training, membership)
     generation[COMMUNITY] = communities.assign(
         label=winners.index.get_level_values("label"),
         confidence=winners["size"].to_numpy() / sizes,
-        priority=review_priorities(doubt, _stakes(training, membership), centres, answered),
+        priority=review_priorities(unsure + conflict, stake, centroids(training.regions, membership), answered),
     )
 
 
-def _stakes(training: Training, membership: Ints) -> Floats:
-    """The area that each community could give to or take from its likeliest label, as a share of that label's.
+def _conflicts_and_stakes(training: Training, membership: Ints) -> tuple[Floats, Floats]:
+    """For each community and its likeliest label: how far the cues disagree, and how much of the label is at stake.
 
-    It counts for less where few members' photos have that tag, since one answer would not suit them all.
+    The worst errors are confident ones. Either the label is given where the frame suggests surroundings, as rails
+    come with every train, or it is withheld although the tags speak for it.
     """
-    generation, members = training.generation, indicator(membership).T
-    regions, edges = generation[REGION], generation[LABELED_AS]
+    generation, members, sizes = training.generation, indicator(membership).T, np.bincount(membership)
+    regions, edges, names = generation[REGION], generation[LABELED_AS], generation[LABEL].name
     tagged = sparse.csr_array(training.tags.present, dtype=np.float32)[training.regions.photo]
     areas, counts = (members * regions.area.to_numpy() @ tagged).toarray(), (members @ tagged).toarray()
     scores = np.zeros_like(areas)
     scores[positions(generation[COMMUNITY].id, edges.source), positions(training.values, edges.target)] = edges.score
-    likeliest = np.arange(len(areas)), (scores * areas).argmax(axis=1)
-    label_areas = regions.groupby("label").area.sum().reindex(generation[LABEL].name, fill_value=0).to_numpy()
-    shares = areas[likeliest] / np.maximum(label_areas[likeliest[1]], areas[likeliest] + TINY)
-    return shares * counts[likeliest] / np.bincount(membership)
+    label = (scores * areas).argmax(axis=1)
+    area, count, score = (matrix[np.arange(len(label)), label] for matrix in (areas, counts, scores.clip(0)))
+
+    given = (np.bincount(membership, positions(names, regions.label) == label[membership]) / count.clip(1)).clip(0, 1)
+    at_frame = np.bincount(membership, training.regions.at_frame) / sizes * training.settings.background
+    conflict = FRAME_WEIGHT * given * at_frame + (1 - given) * score**2
+    label_areas = regions.groupby("label").area.sum().reindex(names, fill_value=0).to_numpy()
+    # Where few members' photos have the tag, one answer would not suit them all.
+    return conflict, area / np.maximum(label_areas[label], area + TINY) * score * count / sizes

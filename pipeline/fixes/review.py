@@ -4,8 +4,7 @@ import numpy as np
 
 from pipeline.arrays import Bools, Floats
 
-LEAST_DOUBT = 0.2
-"""Even a sure community may be wrong: rails come with every train."""
+LEAST_DOUBT = 0.1
 ALIKE_FROM = 0.5
 """The cosine above which one answer partly settles another community."""
 

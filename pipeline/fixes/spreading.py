@@ -10,7 +10,8 @@ from pipeline.arrays import TINY, Floats, Ints, blocks, unit
 from pipeline.collection import Regions
 from pipeline.fixes.placing import Fixes
 
-FIXED_SCORE = 0.8
+FIXED_SCORE, RIVAL_SCORE = 0.8, 0.6
+"""In Y: the least for a fix's label, and the most for any other."""
 FIXED_FIDELITY = 100
 MARGIN = 5
 """The log-odds that a fix asks for."""
@@ -25,8 +26,9 @@ def constrain(initial: Floats, membership: Ints, fixes: Fixes, labels: int) -> t
     shares, rows = np.zeros((len(initial), 1 + labels), np.float32), fixes.column >= 0
     np.add.at(shares, (membership[rows], fixes.column[rows]), 1 / np.bincount(membership)[membership[rows]])
     fixed = shares.sum(axis=1)
-    wanted = np.roll(shares, -1, axis=1)[:, : initial.shape[1]] * np.maximum(initial, FIXED_SCORE)
-    return (1 - fixed[:, None]) * initial + wanted, 1 + (FIXED_FIDELITY - 1) * fixed
+    own = np.roll(shares, -1, axis=1)[:, : initial.shape[1]]
+    raised, lowered = (FIXED_SCORE - initial).clip(0), (initial - RIVAL_SCORE).clip(0)
+    return initial + own * raised - (fixed[:, None] - own) * lowered, 1 + (FIXED_FIDELITY - 1) * fixed
 
 
 def spread(targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixes: Fixes) -> sparse.csr_array:

@@ -51,6 +51,7 @@ function draw() {
     Object.entries({ x1: source.x, y1: source.y, x2: target.x, y2: target.y }).forEach((pair) => line.setAttribute(...pair));
   }
   svg.setAttribute("viewBox", `0 0 ${svg.clientWidth} ${svg.clientHeight}`);
+  svg.classList.add("drawn");
 }
 
 function listen() {

@@ -104,3 +104,9 @@ def bolt(server, monkeypatch):
 @pytest.fixture(params=["embedded", "neo4j"])
 def store(request):
     return "embedded" if request.param == "embedded" else request.getfixturevalue("bolt").address
+
+
+@pytest.fixture
+def copied(trained, tmp_path):
+    """The trained workspace, to change freely."""
+    return Workspace(shutil.copytree(trained.folder, tmp_path / "workspace"))

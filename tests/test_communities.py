@@ -4,7 +4,7 @@ from scipy import optimize, sparse
 
 from pipeline.arrays import unit
 from pipeline.collection import Tags
-from pipeline.communities import evidence, neighbours
+from pipeline.communities import completion, evidence, neighbours
 from pipeline.communities.joining import associate, join, relation
 from pipeline.communities.labelling import soft_labels
 from pipeline.communities.mapping import label_cosines, map_labels
@@ -130,3 +130,26 @@ def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
     membership = np.where(np.arange(45) < 40, kind, -1)
     joined = join(membership, undirected(nearest), sparse.csr_array((45, 45)), nearest, points, steps=6)
     assert joined.tolist() == kind.tolist()
+
+
+def test_forgotten_tags_are_guessed_and_complete_ones_left_alone(rng):
+    shown = rng.random((3000, 4)) < 0.3
+    presence, known = shown + rng.normal(0, 0.1, shown.shape), np.ones(3000, bool)
+    assert not completion.forgotten_tags(presence, Tags(shown, known)).any()
+
+    forgotten = shown & (rng.random(shown.shape) < 0.2)
+    tags = Tags(shown & ~forgotten, known)
+    assert completion.forgotten_share(presence, tags) == pytest.approx(0.25, abs=0.1)
+    guesses = completion.forgotten_tags(presence, tags)
+    assert not (guesses & ~forgotten).any()
+    assert guesses.sum() > 0.8 * forgotten.sum()
+
+
+def test_grass_that_nobody_tagged_is_not_taught_as_cow(pasture):
+    regions, membership, tags = pasture
+    tags.present[np.random.default_rng(1).random((150, 3)) < 0.25] = False
+    assert (tags.present[:, 0] & ~tags.present[:, 1]).sum() > 5
+    centres = evidence.centroids(regions, membership)
+    scores = evidence.initial_labels(centres, regions, tags)
+    labels = soft_labels(regions, membership, centres, scores, tags, background=False).toarray()
+    assert (labels.argmax(axis=1)[membership == 1] == 2).mean() > 0.95

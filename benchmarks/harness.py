@@ -42,7 +42,13 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the data set's folder")
     parser.add_argument("--no-background", dest="background", action="store_false", help="its tags cover every pixel")
+    parser.add_argument("--workspace", type=Path, help="keep the workspace here; a later run then skips the encoding")
     return parser
+
+
+def opened(options: argparse.Namespace, scratch: str, reporter: Reporter | None = None) -> Workspace:
+    """The workspace to keep, or one in a scratch folder."""
+    return Workspace(options.workspace or Path(scratch, "workspace"), reporter=reporter or Stopwatch())
 
 
 def score(workspace: Workspace, data: Path, split: str, *, with_tags: bool = False) -> Evaluation:

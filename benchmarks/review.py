@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Stopwatch, arguments, encode_once, headline, score
+from benchmarks.harness import arguments, encode_once, headline, opened, score
 from graphstore.schema import REGIONS_PER_PHOTO
 from patchkin import Workspace
 from pipeline.arrays import Ints, resampled
@@ -49,12 +49,11 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--answers", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=5, help="the queue is refreshed after each")
-    parser.add_argument("--workspace", type=Path, help="keep the workspace here; a later run then skips the encoding")
     options = parser.parse_args()
     data, classes = options.data, Classes.read(options.data / "classes.txt")
 
     with tempfile.TemporaryDirectory() as scratch:
-        workspace = Workspace(options.workspace or Path(scratch), reporter=Stopwatch())
+        workspace = opened(options, scratch)
         for split in ("train", "val"):
             workspace.ingest(data / split / "images", data / split / "tags.csv")
         while workspace.fixes():

@@ -3,8 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Stopwatch, arguments, headline, score
-from patchkin import Workspace
+from benchmarks.harness import Stopwatch, arguments, headline, opened, score
 
 
 def main() -> None:
@@ -14,12 +13,11 @@ def main() -> None:
     parser.add_argument("--part", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--method")
     parser.add_argument("--store")
-    parser.add_argument("--workspace", type=Path, help="keep the workspace here; a later run then skips the encoding")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         watch, train = Stopwatch(), options.data / "train"
-        workspace = Workspace(options.workspace or Path(scratch, "workspace"), reporter=watch)
+        workspace = opened(options, scratch, watch)
         with watch.stage("run, in all"):
             workspace.run(
                 train / "images", train / "tags.csv", Path(scratch, "out"), background=options.background,

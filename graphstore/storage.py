@@ -150,7 +150,7 @@ class Storage:
     def consult(self, question: Callable[[Graph], T], *, either_store: bool = False) -> T:
         """Ask the current generation's graph, and ask again if a writer changed it meanwhile.
 
-        While a writer has a server's graph, a question that suits either store goes to an embedded copy.
+        While a writer has yet to finish the graph, a question that suits the embedded store goes to a copy there.
         """
         deadline = time.monotonic() + READER_PATIENCE_SECONDS
         while time.monotonic() < deadline:
@@ -170,7 +170,7 @@ class Storage:
                 with self.writing() as catalogue:
                     self.repair(catalogue.settings)
             except BusyError:
-                if either_store:
+                if either_store or settings.store == EMBEDDED:
                     with suppress(OSError, StoreError):  # the writer may finish, and take the old generation away
                         return self._consult_copy(settings, question)
                 time.sleep(0.2)

@@ -73,17 +73,18 @@ class Workspace:
         scheduler: str | None = None,
     ) -> Written:
         """Ingest, train, and write a mask for every photo in the workspace."""
+        from pipeline.ingest import IngestOptions, ingest
         from pipeline.outputs import check_output
         from pipeline.predict import own_requests, write_masks
         from pipeline.train import TrainOptions, train
 
         training = TrainOptions(method, background, full=full, surfaces=_optional(surfaces))
         check_output(_path(out))
-        ingested = self.ingest(
-            photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tags,
-            merge_tags=merge_tags, store=store, preset=preset, parts=parts, weights=weights,
-            scheduler=scheduler,
+        options = IngestOptions(
+            _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
+            store, preset, parts or {}, _optional(weights), scheduler, training_follows=True,
         )  # fmt: skip
+        ingested = ingest(self._storage, _path(photos), options, self._reporter)
         train(self._storage, training, self._reporter)
         trained = self._trained(members=True)
         written = write_masks(trained, own_requests(trained), {}, _path(out), self._reporter, overlays=overlays)

@@ -24,7 +24,7 @@ def agree_by_colour(probabilities: Floats, pixels: Pixels) -> Floats:
     beliefs = probabilities.reshape(len(probabilities), -1)
     unary = np.log(beliefs + LEAST_PROBABILITY)
     for _ in range(ROUNDS):  # mean field
-        beliefs = softmax(unary + (beliefs @ kernel) * weights, axis=0)
+        beliefs = softmax(unary + np.stack([kernel @ belief for belief in beliefs]) * weights, axis=0)
     return beliefs.reshape(probabilities.shape)
 
 
@@ -37,5 +37,5 @@ def _kernel(pixels: Pixels) -> Floats:
     # With two more columns, one product gives minus half the squared distances.
     halves, ones = -np.vecdot(points, points) / 2, np.ones(len(points), np.float32)
     exponents = np.column_stack([points, halves, ones]) @ np.column_stack([points, ones, halves]).T
-    np.maximum(exponents, -30, out=exponents)  # smaller ones would make slow subnormal numbers
-    return np.exp(exponents, out=exponents)
+    # Smaller ones would make slow subnormal numbers. OpenCV does both steps four times as quickly as NumPy.
+    return cv2.exp(cv2.max(exponents, -30.0, exponents), exponents)

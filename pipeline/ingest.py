@@ -37,6 +37,8 @@ class IngestOptions:
     parts: Mapping[str, object] = field(default_factory=dict)
     weights: Path | None = None
     scheduler: str | None = None
+    training_follows: bool = False
+    """Training writes the whole graph, so writing it now would be wasted."""
 
 
 def dry_run(storage: Storage, photos: Path, options: IngestOptions, reporter: Reporter) -> Ingested:
@@ -74,7 +76,15 @@ def ingest(storage: Storage, photos: Path, options: IngestOptions, reporter: Rep
         report.unmatched, report.warnings, report.encoded = expected.unmatched, expected.warnings, encoded
         report.tags = {path: tags for path, tags in expected.tags.items() if path not in report.skipped}
         report.batch = _record(catalogue, found.placement.sources, files, cache)
-        publish_photos(storage, catalogue, cache, earlier_labels, reporter, redrawn=redrawn)
+        publish_photos(
+            storage,
+            catalogue,
+            cache,
+            earlier_labels,
+            reporter,
+            redrawn=redrawn,
+            fill_graph=not options.training_follows,
+        )
         cache_leavers = {file.digest for file in known_files} - {file.digest for file in files}
         storage.after_commit(partial(cache.discard, cache_leavers), cache.discard_other_presets)
     return report

@@ -35,8 +35,12 @@ def publish_photos(
     reporter: Reporter,
     *,
     redrawn: bool,
+    fill_graph: bool = True,
 ) -> None:
-    """Write the next generation, if anything changed. `redrawn` says that every photo has other regions now."""
+    """Write the next generation, if anything changed. `redrawn` says that every photo has other regions now.
+
+    Without `fill_graph`, the store is left for the next command that needs it.
+    """
     settings, photos, files = catalogue.settings, catalogue.photos(), catalogue.files()
     vocabulary = Vocabulary(catalogue.labels(), settings)
     labels = vocabulary.photo_labels(files)
@@ -71,8 +75,9 @@ def publish_photos(
         generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
         _update_regions(generation, cache, arrived, retagged)
-        with storage.editing(settings, generation):
-            pass
+        if fill_graph:
+            with storage.editing(settings, generation):
+                pass
 
 
 def _update_regions(

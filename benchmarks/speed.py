@@ -1,0 +1,84 @@
+"""Time patchkin and the stock stack side by side, on all cores, from files to files."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks.harness import Stopwatch, arguments, headline, score, timed_command
+from patchkin import Workspace
+from pipeline.backbone.dinov2 import load_backbone
+from pipeline.backbone.weights import DINOV2_SMALL
+from pipeline.photos import decode
+from pipeline.recipes import PRESETS
+from pipeline.workers import in_threads
+
+EVERY = 4
+"""Of the test photos, every fourth is timed."""
+
+
+def peer(python: str, photos: Path, out: Path, precision: str) -> float:
+    command = [python, "-P", str(Path(__file__).with_name("peer.py")), str(photos), str(out), precision]
+    return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def backbone_alone(photos: Path, preset: str) -> float:
+    backbone, decoded = load_backbone(DINOV2_SMALL, None, Stopwatch()), [decode(path) for path in photos.iterdir()]
+    started = time.perf_counter()
+    list(in_threads(lambda photo: backbone.describe(photo.pixels, PRESETS[preset].patches), decoded))
+    return 1000 * (time.perf_counter() - started) / len(decoded)
+
+
+def predicting(workspace: Workspace, photos: Path, out: Path) -> float:
+    started = time.perf_counter()
+    count = len(workspace.predict(photos, out, overlays=False).masks)
+    return 1000 * (time.perf_counter() - started) / count
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python with torch and transformers")
+    parser.add_argument("--store", help="also time a first run on this empty Neo4j")
+    options = parser.parse_args()
+    train, background = options.data / "train", "--background" if options.background else "--no-background"
+    count = len(list((train / "images").iterdir()))
+
+    def first_run(name: str, *more: str) -> float:
+        places = "-w", scratch / name, "--out", scratch / f"{name}-run"
+        return timed_command("run", train / "images", "--tags", train / "tags.csv", background, *places, *more)[0]
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, photos = Path(folder), Path(folder, "photos")
+        photos.mkdir()
+        for path in sorted((options.data / "test/images").iterdir())[::EVERY]:
+            shutil.copy(path, photos)
+        stock = {kind: peer(options.peer_python, photos, scratch / "peer", kind) for kind in ("float32", "bfloat16")}
+        print(*(f"Peer, {kind}: {each:.0f} ms a photo." for kind, each in stock.items()), flush=True)
+
+        for preset, rival in (("balanced", stock["float32"]), ("fast", min(stock.values()))):
+            seconds, inside = first_run(preset, "--preset", preset), backbone_alone(photos, preset)
+            workspace = Workspace(scratch / preset, reporter=Stopwatch())
+            each = predicting(workspace, photos, scratch / f"{preset}-out")
+            print(f"predict, {preset}: {each:.0f} ms a photo, {rival / each:.2f} times the peer's speed,", end=" ")
+            print(f"{1 - inside / each:.0%} outside the backbone; {headline(score(workspace, options.data, 'test'))}")
+            print(f"First run, {preset}: {seconds:.1f} s, {1000 * seconds / count / stock['float32']:.2f}", end=" ")
+            print(
+                f"of the fp32 peer's time, {1 - inside * count / 1000 / seconds:.0%} outside the backbone", flush=True
+            )
+        if options.store:
+            print(f"First run on Neo4j: {first_run('neo4j', '--store', options.store):.1f} s")
+
+        at, one = ("-w", scratch / "balanced"), min(photos.iterdir())
+        for title, command in {
+            "--help": lambda _: ["--help"],
+            "status": lambda _: ["status", *at],
+            "predict, one photo": lambda attempt: ["predict", one, "--out", scratch / f"one-{attempt}", *at],
+        }.items():
+            print(f"{title}: {median(timed_command(*command(attempt))[0] for attempt in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -41,9 +41,7 @@ def main() -> None:
             seconds, _ = timed_command(*command, "-w", scratch / "process")
             started = time.perf_counter()
             call()
-            print(
-                f"| {title} | {seconds:.2f} s | {time.perf_counter() - started:.2f} s |", flush=True
-            )
+            print(f"| {title} | {seconds:.2f} s | {time.perf_counter() - started:.2f} s |", flush=True)
 
         both(
             "run",

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from patchkin import Evaluation, Reporter, Workspace
@@ -84,6 +85,7 @@ def encode_once(workspace: Workspace, photos: Path) -> None:
     """Put test photos in the feature cache, though not in the graph, so that scoring them again is quick."""
     trained = workspace._trained()
     lacking = [content for path in photos.iterdir() if digest_of(content := path.read_bytes()) not in trained.cache]
-    encodings = in_threads(lambda content: trained.encoder.encode(decode(content)), lacking)
+    encoder = replace(trained.encoder, with_regions=True)
+    encodings = in_threads(lambda content: encoder.encode(decode(content)), lacking)
     for encoded, content in zip(encodings, lacking, strict=True):
         trained.cache[digest_of(content)] = encoded.arrays

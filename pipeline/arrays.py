@@ -83,6 +83,12 @@ def shrunk(pixels: Pixels, long_side: int) -> Pixels:
     return pixels if scale >= 1 else resized(pixels, max(1, round(height * scale)), max(1, round(width * scale)))
 
 
+def pixel_counts(mask: Ints) -> Floats:
+    """About how many pixels have each value, and exactly 0 for none. np.bincount takes twenty times as long."""
+    values = int(mask.max()) + 1
+    return cv2.calcHist([mask], [0], None, [values], [0, values]).ravel()
+
+
 def resampled(values: Ints, height: int, width: int) -> Ints:
     """A map of indices at another size, each pixel taking the value under its centre."""
     rows = (2 * np.arange(height) + 1) * values.shape[0] // (2 * height)

@@ -68,6 +68,7 @@ class Encoder:
     recipe: Recipe
     weights: Path | None = None
     codebook: Arrays | None = None
+    with_regions: bool = True
 
     @classmethod
     def of(cls, settings: Settings, cache: FeatureCache) -> Self:
@@ -80,7 +81,7 @@ class Encoder:
         if self.codebook is None:
             self._backbone(reporter)
 
-    def encode(self, photo: Photo, *, with_regions: bool = True) -> Encoded:
+    def encode(self, photo: Photo) -> Encoded:
         tokens, of_regions, attention = self._describe(photo.pixels)
         arrays = {
             "size": np.array([photo.height, photo.width]),
@@ -89,7 +90,7 @@ class Encoder:
         }
         if photo.opaque:
             arrays["opacity"] = _compressed(photo.opaque, "PNG")
-        if with_regions:
+        if self.with_regions:
             regions = self._regions(photo.pixels)
             descriptors = of_regions(regions) if of_regions else pool(regions, unit(arrays["tokens"]))
             arrays |= vars(measure(regions))

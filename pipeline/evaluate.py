@@ -38,7 +38,7 @@ def evaluate(
         truth = read_truth(truths[request.path], classes)
         content = PhotoFile(request.location).read()
         digest = digest_of(content)
-        encoded = trained.cached(digest) if digest in trained.cache else trained.encode(decode(content))
+        encoded = trained.cached(digest) if digest in trained.cache else trained.encoder.encode(decode(content))
         if truth.shape != encoded.size:
             sizes = [f"{width} x {height}" for height, width in (truth.shape, encoded.size)]
             raise InputError(f"{truths[request.path]} is {sizes[0]}, but its photo is {sizes[1]}.")

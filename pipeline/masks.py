@@ -37,6 +37,7 @@ class Scores:
     """The few classes that a photo may show, with their probabilities at the size of its preview."""
 
     classes: Ints
+    """Mask values, rising."""
     maps: list[Pixels]
     """One (height, width) map a class; 255 is certainty."""
     findings: Mapping[str, Floats | Ints] = field(default_factory=dict)
@@ -48,7 +49,9 @@ class Scores:
         maps = (cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR) for small in self.maps)
         best = next(maps)
         for value, probability in zip(self.classes[1:], maps, strict=True):
-            np.copyto(winner, winner.dtype.type(value), where=probability > best)
+            np.maximum(
+                winner, (probability > best) * winner.dtype.type(value), out=winner
+            )  # quicker than a masked copy
             np.maximum(best, probability, out=best)
         return winner, best
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
-from pipeline.arrays import Ints, Pixels
+from pipeline.arrays import Ints, Pixels, pixel_counts
 from pipeline.palette import colours
 from pipeline.photos import UnreadableError, opened
 from pipeline.tags.vocabulary import VOID
@@ -33,12 +33,12 @@ def mask_png(mask: Ints, class_count: int, *, palette: bool = True, stamp: str =
     notes = PngInfo()
     notes.add_text("comment", stamp)
     notes.add_text(CHECKSUM, str(zlib.crc32(values.data)))
-    return image_bytes(image, "PNG", pnginfo=notes, compress_level=2)
+    return image_bytes(image, "PNG", pnginfo=notes, compress_type=zlib.Z_RLE)
 
 
 def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str], stamp: str = "") -> bytes:
     """The photo tinted by a mask of its own size, above a legend."""
-    areas = np.bincount(mask.ravel())
+    areas = pixel_counts(mask)
     shown = [int(value) for value in np.argsort(-areas, kind="stable") if areas[value]]
     entries = [_legend_entry(value, names[value]) for value in shown if value]
     return image_bytes(_with_legend(tinted(pixels, mask), entries), "JPEG", quality=85, comment=stamp)

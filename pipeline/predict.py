@@ -57,7 +57,7 @@ class Painter:
             encoded, pixels = task.encoded, None
         else:
             photo = decode(task.file.read())
-            encoded, pixels = self.encoder.encode(photo, with_regions=self.model.readout.needs_regions), photo.pixels
+            encoded, pixels = self.encoder.encode(photo), photo.pixels
         mask, _ = self.model.segment(encoded, task.labels)
         png = mask_png(mask, len(self.names), stamp=task.stamp)
         if not self.overlays:
@@ -70,7 +70,7 @@ def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | N
     photo = from_array(array)
     trained.encoder.prepare(reporter)
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
-    return trained.model.segment(trained.encode(photo), labels)[0]
+    return trained.model.segment(trained.encoder.encode(photo), labels)[0]
 
 
 def requests_for(

@@ -12,7 +12,6 @@ from pipeline.encoding import Encoded, Encoder, choose_weights
 from pipeline.folders import digest_of
 from pipeline.model import MODEL_FILE, Model
 from pipeline.outputs import output_stems
-from pipeline.photos import Photo
 from pipeline.reporting import Reporter
 from pipeline.tags.vocabulary import Vocabulary, class_names
 
@@ -52,10 +51,10 @@ class Trained:
             vocabulary, cache = Vocabulary(catalogue.labels(), settings), storage.features(settings.encoding)
             return cls(
                 settings,
-                Model.load(path),
+                model := Model.load(path),
                 digest_of(path.read_bytes()),
                 vocabulary,
-                Encoder.of(settings, cache),
+                replace(Encoder.of(settings, cache), with_regions=model.readout.needs_regions),
                 cache,
                 members_of(catalogue, vocabulary) if members else [],
             )
@@ -71,9 +70,6 @@ class Trained:
 
     def cached(self, digest: str) -> Encoded:
         return Encoded(self.cache.read(digest), digest)
-
-    def encode(self, photo: Photo) -> Encoded:
-        return self.encoder.encode(photo, with_regions=self.model.readout.needs_regions)
 
 
 def members_of(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:

@@ -26,10 +26,12 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep the tests that need Neo4j in one process, so that one server is started."""
+    """Keep the tests that need Neo4j in one process, so that one server is started. Likewise the dashboard's."""
     for item in items:
         if "server" in item.fixturenames or "neo4j" in item.name:
             item.add_marker(pytest.mark.xdist_group("neo4j"))
+        elif "served" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("dashboard"))
 
 
 @pytest.hookimpl(wrapper=True)

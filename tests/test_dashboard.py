@@ -14,7 +14,6 @@ from playwright.sync_api import expect, sync_playwright
 from patchkin.dashboard.server import create_app
 from tests.helpers import Project, patchkin, read_tags, rows, write_tags
 
-pytestmark = pytest.mark.xdist_group("dashboard")
 expect.set_options(timeout=60_000)
 
 CAT = '<img src=x onerror=alert(1)> & "cat"'

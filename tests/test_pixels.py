@@ -57,7 +57,7 @@ def test_stretching_interpolates_between_cell_centres():
 
 def test_the_mirrored_view_lands_on_the_same_places(unseen):
     photo = decode(unseen / "photos/scene-03.jpg")
-    both, one = (Encoder(PRESETS[preset]).encode(photo, with_regions=False) for preset in ("accurate", "fast"))
+    both, one = (Encoder(PRESETS[preset]).encode(photo) for preset in ("accurate", "fast"))
     expected = stretched(one.tokens.astype(np.float32), *both.tokens.shape[:2])
     straight, mirrored = (
         np.corrcoef(both.tokens.ravel(), view.ravel())[0, 1] for view in (expected, expected[:, ::-1])

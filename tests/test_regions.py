@@ -50,5 +50,5 @@ def test_a_mask_border_moves_to_the_edge_in_the_photo():
     grey = np.zeros((128, 512), np.uint8)
     grey[:, 262:] = 255
     right = np.tile([0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1], (4, 1)).astype(np.float32)  # a border at 256
-    mask, _ = refine(np.dstack([1 - right, right]), np.array([0, 300]), grey).decide(128, 512)
+    mask, _ = refine(np.dstack([1 - right, right]), np.array([0, 300]), np.dstack([grey] * 3)).decide(128, 512)
     assert (mask == np.where(grey, 300, 0)).all()

@@ -4,14 +4,13 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from graphstore.files import replacing
-from pipeline.arrays import Ints, Pixels
+from pipeline.arrays import Ints, Pixels, pixel_counts
 from pipeline.exports.selection import Selection
 from pipeline.palette import colours
-from pipeline.pictures import image_bytes
 from pipeline.tags.vocabulary import VOID
 from pipeline.trained import Member
 
@@ -45,14 +44,13 @@ def label_map(names: Sequence[str]) -> str:
 
 def mask_files(mask: Ints) -> tuple[bytes, bytes]:
     """The class mask in the label map's colours, and an object mask with one object a label, in VOC's."""
-    values = np.union1d([0], np.unique(mask))
-    objects = np.zeros(values[-1] + 1, np.uint8)
-    objects[values] = np.arange(len(values))
-    indexed = Image.fromarray(objects[mask])
+    values = np.union1d([0], np.flatnonzero(pixel_counts(mask)))
+    objects = mask if mask.dtype == np.uint8 else values.searchsorted(mask).astype(np.uint8)
 
     def painted(palette: Pixels) -> bytes:
-        indexed.putpalette(palette.tobytes())
-        return image_bytes(indexed.convert("RGB"), "PNG", compress_level=2)
+        table = np.zeros((256, 1, 3), np.uint8)
+        table[values if objects is mask else np.arange(len(values)), 0] = palette[:, ::-1]
+        return cv2.imencode(".png", cv2.applyColorMap(objects, table))[1].tobytes()
 
     return painted(colours()[values]), painted(_voc_colours(len(values)))
 

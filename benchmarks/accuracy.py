@@ -16,12 +16,13 @@ from pipeline.predict import requests_for
 from pipeline.tags.layout import Layout
 
 DROPPED = 0.2
+THRESHOLDS = (0, 1, 2, 3, 4)
 
 
 def tag_classifier(workspace: Workspace, data: Path, split: str) -> Evaluation:
     """Logistic regression from a photo's mean token to each tag, read out at each patch and refined as ours is.
 
-    A patch that no classifier accepts is background.
+    The background competes with a constant, which is chosen on `val`.
     """
     trained = workspace._trained(members=True)
     members, centre = [member for member in trained.members if member.labels is not None], trained.model.readout.centre
@@ -31,9 +32,16 @@ def tag_classifier(workspace: Workspace, data: Path, split: str) -> Evaluation:
         tagged = [value in member.labels for member in members]
         fitted = LogisticRegression(C=10, class_weight="balanced", max_iter=500).fit(means, tagged)
         plane[:] = np.append(fitted.coef_, fitted.intercept_)
-    baseline = replace(trained, model=replace(trained.model, readout=Head(centre, planes[:, :-1].T, planes[:, -1])))
-    requests, _ = requests_for(baseline, data / split / "images", None, Layout(), Stopwatch())
-    return evaluate(baseline, requests, data / split / "masks", data / "classes.txt", Stopwatch())
+
+    def scored(threshold: float, split: str) -> Evaluation:
+        head = Head(centre, planes[:, :-1].T, np.append(threshold, planes[1:, -1]).astype(np.float32))
+        baseline = replace(trained, model=replace(trained.model, readout=head))
+        requests, _ = requests_for(baseline, data / split / "images", None, Layout(), Stopwatch())
+        return evaluate(baseline, requests, data / split / "masks", data / "classes.txt", Stopwatch())
+
+    if not trained.model.background:
+        return scored(0, split)
+    return scored(max(THRESHOLDS, key=lambda threshold: scored(threshold, "val").miou), split)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ WALK = (
     ("10 neighbours, no threshold", {"neighbours": 10, "alpha": 0}),
     ("6 steps of the cut", {"cut-steps": 6}),
     ("initial labels from evidence", {"initial-labels": "evidence"}),
-    ("lambda 3, mu 10", {"lambda": 3, "mu": 10}),
+    ("lambda 3, mu 30", {"lambda": 3, "mu": 30}),
     ("the pixel head, which makes it balanced", {"readout": "pixels"}),
 )
 

@@ -35,7 +35,7 @@ class Recipe:
     beta: float | None = None
     """Eq. 3's threshold. None searches for it."""
     smoothing: float = 3
-    fidelity: float = 10
+    fidelity: float = 30
     """λ and μ."""
     readout: str = "pixels"
     graphlet_size: int = 3

@@ -43,9 +43,9 @@ def test_hog_finds_an_edges_cells_and_direction_and_moments_are_the_textbooks():
     regions = np.repeat([0, 1], 32).astype(np.uint8)[:, None].repeat(64, axis=1)
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[:, 8:] = 255
-    features = hog_and_colour(pixels, regions, measure(regions).boxes)
+    features = hog_and_colour(pixels, regions, measure(regions).centres)
     expected = np.zeros((4, 4, 8))
-    expected[:, 0, 0] = 0.5
+    expected[1:, 0, 0] = 3**-0.5  # the window's top row of cells lies outside the photo
     np.testing.assert_allclose(features[0, :128].reshape(4, 4, 8), expected, atol=1e-6)
     lightness = np.repeat([0, 255], [8, 56])
     moments = [lightness.mean(), lightness.std(), np.cbrt(stats.moment(lightness, 3))]

@@ -46,5 +46,5 @@ class Describer:
 
 def raw_features(photo: Encoded, *, hand_made: bool) -> Floats:
     if hand_made:
-        return hog_and_colour(photo.rgb(), photo.regions(), photo.arrays["boxes"])
+        return hog_and_colour(photo.rgb(), photo.regions(), photo.arrays["centres"])
     return unit(photo.arrays["descriptors"])

@@ -25,7 +25,7 @@ def test_ingest_alone_fills_photos_labels_and_regions(project, store):
     assert {(paths[photo], names[value]) for photo, value in graph["TAGGED"]} == expected
     assert len(graph["Region"]) == len(graph["HAS_REGION"]) == project.workspace.status().regions
     assert sum(row[1] for row in graph["Region"]) == pytest.approx(28, abs=0.02)
-    assert all(one < other and one // 1000 == other // 1000 for one, other in graph["ADJACENT_TO"])
+    assert all(one < other and one // 1000 == other // 1000 for one, other, _ in graph["ADJACENT_TO"])
     assert not graph["Community"]
 
 
@@ -83,7 +83,8 @@ def test_graphs_for_networkx(project, store):
     project.run(store=store)
     graph = whole_graph(project.workspace)
     regions, communities = project.workspace.region_graph(3), project.workspace.community_graph()
-    assert sorted(map(sorted, regions.edges)) == [list(pair) for pair in graph["ADJACENT_TO"] if pair[0] // 1000 == 3]
+    touching = [[one, other] for one, other, _ in graph["ADJACENT_TO"] if one // 1000 == 3]
+    assert sorted(map(sorted, regions.edges)) == touching
     assert sum(area for _, area in regions.nodes(data="area")) == pytest.approx(1, abs=0.01)
     assert communities.size("links") == sum(links for *_, links in graph["LINKED_TO"])
     assert len(communities) == len(graph["Community"])

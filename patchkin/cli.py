@@ -40,6 +40,17 @@ def main() -> None:
         sys.exit("Error: Out of memory. Finished work is kept.")
 
 
+@app.callback(invoke_without_command=True)
+def before_any_command(
+    version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print("patchkin", metadata.version("patchkin"))
+        raise typer.Exit
+
+
 @app.command()
 def run(
     photos: o.Photos,

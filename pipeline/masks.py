@@ -49,9 +49,8 @@ class Scores:
         maps = (cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR) for small in self.maps)
         best = next(maps)
         for value, probability in zip(self.classes[1:], maps, strict=True):
-            np.maximum(
-                winner, (probability > best) * winner.dtype.type(value), out=winner
-            )  # quicker than a masked copy
+            # The classes rise, so a maximum overwrites, and is quicker than a masked copy.
+            np.maximum(winner, (probability > best) * winner.dtype.type(value), out=winner)
             np.maximum(best, probability, out=best)
         return winner, best
 

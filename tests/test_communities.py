@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from pipeline.arrays import unit
 from pipeline.collection import Tags
@@ -132,15 +134,21 @@ def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
     assert joined.tolist() == kind.tolist()
 
 
+def test_a_photo_has_no_say_in_its_own_foretold_tags(rng):
+    features, present = rng.normal(size=(12, 20)).astype(np.float32), rng.random((12, 2)) < 0.5
+    wanted, ridge = present - present.mean(axis=0), Ridge(alpha=12, fit_intercept=False)
+    expected = cross_val_predict(ridge, features, wanted, cv=LeaveOneOut())
+    np.testing.assert_allclose(completion.foretold(features, present), expected, atol=1e-5)
+
+
 def test_forgotten_tags_are_guessed_and_complete_ones_left_alone(rng):
     shown = rng.random((3000, 4)) < 0.3
-    presence, known = shown + rng.normal(0, 0.1, shown.shape), np.ones(3000, bool)
-    assert not completion.forgotten_tags(presence, Tags(shown, known)).any()
+    presence = shown + rng.normal(0, 0.1, shown.shape)
+    assert not completion.forgotten_tags(presence, shown).any()
 
     forgotten = shown & (rng.random(shown.shape) < 0.2)
-    tags = Tags(shown & ~forgotten, known)
-    assert completion.forgotten_share(presence, tags) == pytest.approx(0.25, abs=0.1)
-    guesses = completion.forgotten_tags(presence, tags)
+    assert completion.forgotten_share(presence, shown & ~forgotten) == pytest.approx(0.25, abs=0.1)
+    guesses = completion.forgotten_tags(presence, shown & ~forgotten)
     assert not (guesses & ~forgotten).any()
     assert guesses.sum() > 0.8 * forgotten.sum()
 

@@ -1,14 +1,15 @@
 """Initial labels for the communities: the paper's Y."""
 
 import numpy as np
-from scipy import sparse
 
-from pipeline.arrays import TINY, Floats, Ints, blocks, relative_to_best, unit
+from pipeline.arrays import Bools, Floats, Ints, blocks, relative_to_best, unit
 from pipeline.collection import Regions, Tags
+from pipeline.communities.completion import foretold, forgotten_tags, presence
 from pipeline.communities.joining import indicator
 
 DECORRELATION = 0.55
 """How far tags that come together are told apart: 0 gives plain correlations, 1 a least-squares fit."""
+LEAST_DEVIATION = 1e-4
 
 
 def centroids(regions: Regions, membership: Ints) -> Floats:
@@ -23,29 +24,20 @@ def initial_labels(centres: Floats, regions: Regions, tags: Tags) -> Floats:
     Counting members' tags (Eq. 3) cannot tell a cow from the grass that comes with it. Photos
     without the tag can: they still show grass. Presence is the best similarity to any of a photo's regions.
     """
-    photos = int(tags.known.sum())
-    share = tags.present[tags.known].mean(axis=0)
-    spread = np.maximum(np.sqrt(photos * share * (1 - share)), TINY)
-
-    present = sparse.csr_array(tags.present & tags.known[:, None], dtype=np.float64)
-    total, squares = np.zeros(len(centres)), np.zeros(len(centres))
-    with_tag = np.zeros((len(centres), len(share)))
-    for some in blocks(regions.photo_count, 16):
-        rows, starts = regions.of_photos(some)
-        known = tags.known[some]
-        similarity = regions[rows] @ centres.T
-        presence = np.stack([part.max(axis=0) for part in np.split(similarity, starts[1:])])[known].astype(np.float64)
-        total += presence.sum(axis=0)
-        squares += np.square(presence).sum(axis=0)
-        with_tag += presence.T @ present[some][known]
-
-    deviation = np.sqrt(np.maximum(squares - total**2 / photos, TINY))
-    together = (present.T @ present).toarray()
-    varies = (share > 0) & (share < 1)
-    correlation = (with_tag - np.outer(total, share)) / np.outer(deviation, spread) * varies
-    among_tags = (together - photos * np.outer(share, share)) / np.outer(spread, spread) * np.outer(varies, varies)
-    shrunk = DECORRELATION * among_tags + (1 - DECORRELATION) * np.eye(len(share))
-    initial = relative_to_best(np.linalg.solve(shrunk, correlation.T).T)
+    shown, present = _standardised(presence(regions, centres)[tags.known]), tags.present[tags.known]
+    # A photo that lacks a tag by mistake would be the strongest evidence against it.
+    completed = _standardised(present | forgotten_tags(foretold(shown, present), present))
+    among_tags, correlation = (completed.T @ columns / len(present) for columns in (completed, shown))
+    shrunk = DECORRELATION * among_tags + (1 - DECORRELATION) * np.eye(len(among_tags))
+    initial = relative_to_best(np.linalg.solve(shrunk, correlation).T)
     # A tag on every photo has no absence to learn from. It takes what the others leave.
-    initial[:, share == 1] = relative_to_best(1 - initial.max(axis=1, keepdims=True))
+    initial[:, ~completed.any(axis=0) & present.any(axis=0)] = relative_to_best(1 - initial.max(axis=1, keepdims=True))
     return initial
+
+
+def _standardised(columns: Floats | Bools) -> Floats:
+    """Each with mean 0 and deviation 1, or all 0 if it is constant."""
+    departures = columns.astype(np.float32)
+    departures -= departures.mean(axis=0, dtype=np.float64)
+    departures /= np.maximum(departures.std(axis=0), LEAST_DEVIATION)
+    return departures

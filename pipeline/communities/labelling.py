@@ -74,7 +74,8 @@ def soft_labels(
     Rows of untagged photos are zero.
     """
     prototypes = label_prototypes(centres, scores)
-    guesses = forgotten_tags(presence(regions, prototypes), tags)
+    guesses = np.zeros_like(tags.present)
+    guesses[tags.known] = forgotten_tags(presence(regions, prototypes)[tags.known], tags.present[tags.known])
     pairs, known = Pairs.of(regions, tags.present, guesses), tags.known[regions.photo]
     claims = COMMUNITY_SHARE * pairs.relative(scores[membership[pairs.region], pairs.label])
     claims += (1 - COMMUNITY_SHARE) * pairs.relative(_likeness(regions, prototypes, pairs))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
 
 from pipeline.arrays import TINY, Bools, Floats, Ints
 from pipeline.graphlets import embedding
@@ -27,6 +28,10 @@ class Sample:
     """φ."""
     fixed: Ints
     """The class that a user's fix gives each, or -1."""
+
+    @cached_property
+    def layout(self) -> LinearOperator:
+        return embedding.layout_term(self.bases, self.photo, self.context)
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -73,10 +78,9 @@ def _fit_once(samples: Sequence[Sample], labels: Bools, without: str) -> Fit:
 def _embed(sample: Sample, labels: Bools, width: int, without: str) -> Floats:
     if without == "embedding":
         return embedding.kernel_pca(sample.bases, width)
-    context = np.ones_like(sample.context) if without == "context" else sample.context
-    objective = embedding.layout_term(sample.bases, sample.photo, context)
+    objective = sample.layout
     if without != "tags":
-        objective += embedding.tag_term(sparse.csr_array(labels, dtype=np.float64), context)
+        objective = objective + embedding.tag_term(sparse.csr_array(labels, dtype=np.float64), sample.context)
     return embedding.leading_coordinates(objective, width)  # Eq. 9
 
 

@@ -84,6 +84,8 @@ def _samples(
             members = members[kept]
             bases = orthonormal_bases(graph.matrices(members, angle_weight))
             context = context_weights(surfaces[members].sum(axis=1))
+            if training.recipe.without == "context":
+                context = np.ones_like(context)
             rows.append((bases, np.full(len(members), photo), context, fixed[kept]))
         return rows
 

@@ -21,8 +21,6 @@ BATCHES, EPOCHS = 100, 6
 WEIGHT_DECAY = 2e-5
 LEARNING_RATE, BIAS_LEARNING_RATE = 0.2, 0.05
 TAG_INSISTENCE = 1.5
-FAINTEST_TAG = 0.05
-"""A tag that is nowhere this likely is raised no further. It may be a mistake."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,7 @@ class Head:
 def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], choice: Choice) -> Scores:
     """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
     rows, columns, width = photo.tokens.shape
-    probabilities = softmax(logits(centred(photo.tokens.reshape(-1, width), centre))[:, choice.allowed])
-    if choice.tagged:  # each tag is known to be there, so a faint one is raised until it shows
-        probabilities /= np.where(choice.values > 0, probabilities.max(axis=0).clip(FAINTEST_TAG), 1) ** TAG_INSISTENCE
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    probabilities = choice.probabilities(logits(centred(photo.tokens.reshape(-1, width), centre)), TAG_INSISTENCE)
     return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.rgb())
 
 

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pipeline.arrays import Bools, Floats, Ints, Pixels, grid_shape, resampled, resized, shrunk
+from pipeline.arrays import Bools, Floats, Ints, Pixels, grid_shape, resampled, resized, shrunk, softmax
 from pipeline.crf import agree_by_colour
 from pipeline.regions import majority
 
 CANDIDATE_PROBABILITY = 0.15
+FAINTEST_TAG = 0.05
+"""A tag that is nowhere this likely is raised no further. It may be a mistake."""
 CELLS_PER_PATCH, MOST_CELLS = 3, 1_800
 """In the CRF."""
 WINDOW = 1 / 32
@@ -30,6 +32,17 @@ class Choice(NamedTuple):
     """The mask values of the allowed ones."""
     tagged: bool
     """Whether the photo's tags made the choice."""
+
+    def probabilities(self, logits: Floats, insistence: float) -> Floats:
+        """Of the allowed classes, from a column for each of the model's.
+
+        A tag is known to be there, so a faint one is raised until it shows: it is divided by a power of its peak.
+        """
+        shares = softmax(logits[:, self.allowed])
+        if self.tagged:
+            shares /= np.where(self.values > 0, shares.max(axis=0).clip(FAINTEST_TAG), 1) ** insistence
+            shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def graphlet_cut(homogeneity: Floats, adjacent: Ints, features: Floats, segments
     return normalised_cut(weights + weights.T, segments, start, CUT_STEPS)
 
 
-def segment_votes(incidence: Floats, probabilities: Floats, segment: Ints) -> Floats:
+def segment_votes(incidence: Floats, log_odds: Floats, segment: Ints) -> Floats:
     """Eq. 15, (segments, classes). A graphlet votes with the share of its regions that lie in the segment."""
     shares = incidence @ np.eye(segment.max() + 1, dtype=np.float32)[segment] / incidence.sum(axis=1, keepdims=True)
-    return shares.T @ probabilities / np.maximum(shares.sum(axis=0), TINY)[:, None]
+    return shares.T @ log_odds / np.maximum(shares.sum(axis=0), TINY)[:, None]

@@ -6,9 +6,8 @@ from typing import ClassVar
 
 import faiss
 import numpy as np
-from scipy.special import expit
 
-from pipeline.arrays import TINY, Floats, Ints, Pixels
+from pipeline.arrays import Floats, Ints, Pixels
 from pipeline.encoding import Encoded
 from pipeline.graphlets.cutting import graphlet_cut, log_density, pair_homogeneity, segment_votes
 from pipeline.graphlets.describing import Describer
@@ -50,12 +49,8 @@ class GraphletCut:
         ranks = self.density_quantiles.searchsorted(densities) / len(self.density_quantiles)
         homogeneity = pair_homogeneity(incidence, ranks, graph.adjacent)
         segment = graphlet_cut(homogeneity, graph.adjacent, graph.features, int(self.segments))
-        probabilities = expit(points @ self.planes[:-1] + self.planes[-1])
-        votes = segment_votes(incidence, probabilities, segment) + TINY
-        if choice.tagged and len(points):  # each tag is known to be there, so it is judged against its own level
-            votes /= probabilities.mean(axis=0) + TINY
-        votes = votes[segment][:, choice.allowed]
-        scores = paint(photo.regions(), votes / votes.sum(axis=1, keepdims=True), choice.values)
+        votes = segment_votes(incidence, points @ self.planes[:-1] + self.planes[-1], segment)
+        scores = paint(photo.regions(), choice.probabilities(votes, insistence=1)[segment], choice.values)
         return replace(scores, findings={"segment": segment, "homogeneity": homogeneity})
 
     def _embedded(self, graph: RegionGraph) -> tuple[Floats, Floats]:

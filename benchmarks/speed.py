@@ -38,6 +38,15 @@ def predicting(workspace: Workspace, photos: Path, out: Path) -> float:
     return 1000 * (time.perf_counter() - started) / count
 
 
+def predicting_arrays(workspace: Workspace, photos: Path) -> float:
+    arrays = [decode(path).pixels for path in photos.iterdir()]
+    workspace.predict(arrays[0])
+    started = time.perf_counter()
+    for array in arrays:
+        workspace.predict(array)
+    return 1000 * (time.perf_counter() - started) / len(arrays)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python with torch and transformers")
@@ -62,12 +71,12 @@ def main() -> None:
             seconds, inside = first_run(preset, "--preset", preset), backbone_alone(photos, preset)
             workspace = Workspace(scratch / preset, reporter=Stopwatch())
             each = predicting(workspace, photos, scratch / f"{preset}-out")
-            print(f"predict, {preset}: {each:.0f} ms a photo, {rival / each:.2f} times the peer's speed,", end=" ")
-            print(f"{1 - inside / each:.0%} outside the backbone; {headline(score(workspace, options.data, 'test'))}")
-            print(f"First run, {preset}: {seconds:.1f} s, {1000 * seconds / count / stock['float32']:.2f}", end=" ")
-            print(
-                f"of the fp32 peer's time, {1 - inside * count / 1000 / seconds:.0%} outside the backbone", flush=True
-            )
+            scores, run = headline(score(workspace, options.data, "test")), 1000 * seconds / count
+            print(f"{preset}: {scores}. The backbone alone takes {inside:.0f} ms a photo.")
+            print(f"  predict: {each:.0f} ms a photo, {rival / each:.2f} times the peer's speed")
+            print(f"  predict, an array at a time: {predicting_arrays(workspace, photos):.0f} ms")
+            print(f"  first run: {seconds:.1f} s, {run / stock['float32']:.2f} of the fp32 peer's time")
+            print(f"  outside the backbone: {1 - inside / each:.0%} of predict, {1 - inside / run:.0%} of the run")
         if options.store:
             print(f"First run on Neo4j: {first_run('neo4j', '--store', options.store):.1f} s")
 

@@ -69,6 +69,8 @@ class Encoder:
     weights: Path | None = None
     codebook: Arrays | None = None
     with_regions: bool = True
+    threads: int = 1
+    """For each photo. Many photos are quickest with one core each."""
 
     @classmethod
     def of(cls, settings: Settings, cache: FeatureCache) -> Self:
@@ -112,7 +114,7 @@ class Encoder:
         return Description(tokens, attention=attention)
 
     def _backbone(self, reporter: Reporter) -> Backbone:
-        return load_backbone(DINOV2_SMALL, self.weights, reporter, gpu=self.recipe.gpu)
+        return load_backbone(DINOV2_SMALL, self.weights, reporter, gpu=self.recipe.gpu, threads=self.threads)
 
     def _regions(self, pixels: Pixels) -> Pixels:
         if self.recipe.regions not in JSEG_LEVELS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from pipeline.reporting import Reporter, some_of
 from pipeline.results import Written
 from pipeline.tags.layout import Layout
 from pipeline.trained import Trained
-from pipeline.workers import PhotoFile, for_each
+from pipeline.workers import PhotoFile, core_count, for_each
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Painter:
 
 
 def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | None, reporter: Reporter) -> Ints:
-    photo = from_array(array)
-    trained.encoder.prepare(reporter)
+    photo, encoder = from_array(array), replace(trained.encoder, threads=core_count())
+    encoder.prepare(reporter)
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
-    return trained.model.segment(trained.encoder.encode(photo), labels)[0]
+    return trained.model.segment(encoder.encode(photo), labels)[0]
 
 
 def requests_for(
@@ -107,10 +107,11 @@ def write_masks(
     scheduler: str | None = None,
 ) -> Written:
     """Each file notes what it was made from, so an interrupted run resumes where it stopped."""
-    painter = Painter(trained.encoder, trained.model, trained.class_names, overlays)
+    encoder = replace(trained.encoder, threads=core_count() if len(requests) == 1 and not scheduler else 1)
+    painter = Painter(encoder, trained.model, trained.class_names, overlays)
     open_output(out, painter.names)
     if not scheduler and any(request.digest is None for request in requests):
-        trained.encoder.prepare(reporter)
+        encoder.prepare(reporter)
     skipped, started = dict(skipped), list[Request]()
 
     def places(request: Request) -> list[Path]:

@@ -57,6 +57,12 @@ def test_the_default_graph_stays_close_to_the_published_model(reference):
     assert (unit(tokens) * unit(reference[0])).sum(axis=1).mean() > 0.98
 
 
+@pytest.mark.parametrize("threads", [2, 7])
+def test_more_threads_give_the_same_tokens(threads):
+    alone, shared = (dinov2.load_backbone(DINOV2_SMALL, None, Reporter(), threads=count) for count in (1, threads))
+    np.testing.assert_array_equal(alone.describe(PHOTO, 350)[0], shared.describe(PHOTO, 350)[0])
+
+
 def test_a_processor_with_wrong_int8_gets_the_exact_float_graph(reference, weights_file, tmp_path, monkeypatch):
     # The probe is made to give wrong products, as a saturating processor would.
     right = onnx_graph.int8_product

@@ -1,4 +1,4 @@
-"""Running DINOv2: one photo a call, on one core, so that features never depend on their batch."""
+"""Running DINOv2: one photo a call, so that features never depend on their batch."""
 
 import threading
 from functools import cache
@@ -22,12 +22,12 @@ GRAPH_VERSION = 2
 
 _PROBE_MATRIX = np.repeat(np.array([[1], [-1]], np.float32), 64, axis=1).repeat(16, axis=0)
 _loading = threading.Lock()
-_loaded: dict[tuple[Checkpoint, Path | None, bool], "Backbone"] = {}
+_loaded: dict[tuple[Checkpoint, Path | None, bool, int], "Backbone"] = {}
 
 
 class Backbone:
-    def __init__(self, graph: Path | bytes, provider: str = CPU) -> None:
-        self._session = _start_session(graph, provider)
+    def __init__(self, graph: Path | bytes, provider: str = CPU, threads: int = 1) -> None:
+        self._session = _start_session(graph, provider, threads)
 
     def look(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """The last hidden state of an RGB photo whose sides are multiples of 14, and where the class token looks.
@@ -49,17 +49,19 @@ class Backbone:
         return tokens[-rows * columns :].reshape(rows, columns, -1), attention
 
 
-def load_backbone(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, gpu: bool = False) -> Backbone:
-    """This process's one copy of the backbone. `folder` holds the weights; without it they come from the hub.
+def load_backbone(
+    checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, gpu: bool = False, threads: int = 1
+) -> Backbone:
+    """This process's copy of the backbone. `folder` holds the weights; without it they come from the hub.
 
     With `gpu`, it runs on one if there is one.
     """
     with _loading:
-        if (checkpoint, folder, gpu) not in _loaded:
+        if (key := (checkpoint, folder, gpu, threads)) not in _loaded:
             provider = GPU if gpu and _gpu_works() else CPU
             int8 = provider == CPU and int8_is_right()  # ONNX Runtime has no GPU kernel for our quantised layers
-            _loaded[checkpoint, folder, gpu] = Backbone(_built_graph(checkpoint, folder, reporter, int8=int8), provider)
-        return _loaded[checkpoint, folder, gpu]
+            _loaded[key] = Backbone(_built_graph(checkpoint, folder, reporter, int8=int8), provider, threads)
+        return _loaded[key]
 
 
 def int8_is_right() -> bool:
@@ -98,10 +100,11 @@ def _cache_folder() -> Path:
     return Path(hub.HF_ASSETS_CACHE) / "patchkin"
 
 
-def _start_session(graph: Path | bytes, provider: str = CPU) -> onnxruntime.InferenceSession:
+def _start_session(graph: Path | bytes, provider: str = CPU, threads: int = 1) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or idle threads slow the steps that follow
     return onnxruntime.InferenceSession(graph, options, providers=[provider])
 
 

@@ -46,11 +46,13 @@ def test_a_fix_previews_applies_outranks_tags_and_is_undone(copied, store):
 def test_fixes_reach_new_photos(copied, unseen):
     pixels = np.asarray(Image.open(unseen / "photos/scene-02.jpg"))
     before = (copied.predict(pixels) == 3).sum()
-    for community in copied.query("communities", {"label": "cup"}).community[:4]:
-        copied.fix("background", community=community, apply=False)
-    assert not copied.status().up_to_date
-    copied.apply_fixes()
-    assert (copied.predict(pixels) == 3).sum() < 0.7 * before
+    cups = copied.query("communities", {"label": "cup"}).community.tolist()
+    for communities, least, most in ((cups[:4], 0.3, 0.9), (cups[4:], 0, 0.05)):
+        for community in communities:
+            copied.fix("background", community=community, apply=False)
+        assert not copied.status().up_to_date
+        copied.apply_fixes()
+        assert least <= (copied.predict(pixels) == 3).sum() / before < most
 
 
 def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project):

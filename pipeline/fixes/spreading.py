@@ -16,6 +16,8 @@ FIXED_FIDELITY = 100
 MARGIN = 5
 """The log-odds that a fix asks for."""
 NOISE = 0.03
+LOCALITY = 4
+"""Lower, and one answer about a community of chairs and sofas would wipe out the sofas."""
 
 
 def constrain(initial: Floats, membership: Ints, fixes: Fixes, labels: int) -> tuple[Floats, Floats]:
@@ -86,4 +88,4 @@ def _errors(targets: Floats, column: int) -> dict[int, float]:
 
 
 def _kernel(descriptors: Floats, points: Floats) -> Floats:
-    return np.exp(descriptors @ points.T - 1)
+    return np.exp(LOCALITY * (descriptors @ points.T - 1))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from graphstore.errors import InputError
 from graphstore.files import write_whole
@@ -70,7 +71,8 @@ def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | N
     photo, encoder = from_array(array), replace(trained.encoder, threads=core_count())
     encoder.prepare(reporter)
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
-    return trained.model.segment(encoder.encode(photo), labels)[0]
+    with threadpool_limits(1):  # idle BLAS threads spin, on the cores that the backbone needs
+        return trained.model.segment(encoder.encode(photo), labels)[0]
 
 
 def requests_for(

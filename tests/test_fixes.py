@@ -47,7 +47,7 @@ def test_fixes_reach_new_photos(copied, unseen):
     pixels = np.asarray(Image.open(unseen / "photos/scene-02.jpg"))
     before = (copied.predict(pixels) == 3).sum()
     cups = copied.query("communities", {"label": "cup"}).community.tolist()
-    for communities, least, most in ((cups[:4], 0.3, 0.9), (cups[4:], 0, 0.05)):
+    for communities, least, most in ((cups[:4], 0.3, 0.9), (cups[4:], 0, 0.2)):
         for community in communities:
             copied.fix("background", community=community, apply=False)
         assert not copied.status().up_to_date

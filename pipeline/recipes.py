@@ -57,6 +57,11 @@ class Recipe:
         return self.neighbours, self.alpha, self.cut_steps, self.communities
 
     @property
+    def guesses_tags(self) -> bool:
+        """Hand-made features confuse labels so often that complete tags would look incomplete."""
+        return self.features == "dinov2"
+
+    @property
     def histograms(self) -> bool:
         """Whether descriptors are square roots of histograms, to be compared by the Hellinger distance."""
         return self.features == "sift"

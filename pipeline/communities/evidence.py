@@ -18,7 +18,7 @@ def centroids(regions: Regions, membership: Ints) -> Floats:
     return unit(np.asarray(sum(members[rows].T @ regions[rows] for rows in blocks(len(regions)))))
 
 
-def initial_labels(centres: Floats, regions: Regions, tags: Tags) -> Floats:
+def initial_labels(centres: Floats, regions: Regions, tags: Tags, *, guess: bool = True) -> Floats:
     """How well a community's presence in a photo foretells each tag. Shape (communities, labels), best 1.
 
     Counting members' tags (Eq. 3) cannot tell a cow from the grass that comes with it. Photos
@@ -26,7 +26,7 @@ def initial_labels(centres: Floats, regions: Regions, tags: Tags) -> Floats:
     """
     shown, present = _standardised(presence(regions, centres)[tags.known]), tags.present[tags.known]
     # A photo that lacks a tag by mistake would be the strongest evidence against it.
-    completed = _standardised(present | forgotten_tags(foretold(shown, present), present))
+    completed = _standardised(present | forgotten_tags(foretold(shown, present), present) if guess else present)
     among_tags, correlation = (completed.T @ columns / len(present) for columns in (completed, shown))
     shrunk = DECORRELATION * among_tags + (1 - DECORRELATION) * np.eye(len(among_tags))
     initial = relative_to_best(np.linalg.solve(shrunk, correlation).T)

@@ -67,7 +67,14 @@ def label_prototypes(centres: Floats, scores: Floats) -> Floats:
 
 
 def soft_labels(
-    regions: Regions, membership: Ints, centres: Floats, scores: Floats, tags: Tags, *, background: bool
+    regions: Regions,
+    membership: Ints,
+    centres: Floats,
+    scores: Floats,
+    tags: Tags,
+    *,
+    background: bool,
+    guess: bool = True,
 ) -> sparse.csr_array:
     """Each region's probabilities, (regions, 1 + labels), over the background and its photo's tags, forgotten ones too.
 
@@ -75,7 +82,8 @@ def soft_labels(
     """
     prototypes = label_prototypes(centres, scores)
     guesses = np.zeros_like(tags.present)
-    guesses[tags.known] = forgotten_tags(presence(regions, prototypes)[tags.known], tags.present[tags.known])
+    if guess:
+        guesses[tags.known] = forgotten_tags(presence(regions, prototypes)[tags.known], tags.present[tags.known])
     pairs, known = Pairs.of(regions, tags.present, guesses), tags.known[regions.photo]
     claims = COMMUNITY_SHARE * pairs.relative(scores[membership[pairs.region], pairs.label])
     claims += (1 - COMMUNITY_SHARE) * pairs.relative(_likeness(regions, prototypes, pairs))

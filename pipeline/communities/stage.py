@@ -68,7 +68,7 @@ def map_communities(training: Training, communities: Communities) -> Mapping:
     if recipe.initial_labels == "counts":
         initial, scores = _map_counts(training, communities, links, pairs)
     else:
-        evidence = initial_labels(centres, training.regions, training.tags)
+        evidence = initial_labels(centres, training.regions, training.tags, guess=recipe.guesses_tags)
         initial, scores = _solve(training, communities.membership, links, cosines, evidence)
         scores = relative_to_best(scores)
 
@@ -138,7 +138,8 @@ def _fit_readout(training: Training, membership: Ints, mapping: Mapping) -> Read
             regions, membership, mapping.links, np.column_stack([mapping.background, mapping.scores])
         )
     scores = relative_to_best(mapping.scores)
-    targets = soft_labels(regions, membership, mapping.centres, scores, tags, background=training.settings.background)
+    background, guess = training.settings.background, training.recipe.guesses_tags
+    targets = soft_labels(regions, membership, mapping.centres, scores, tags, background=background, guess=guess)
     targets = spread(targets, regions, label_prototypes(mapping.centres, scores), training.fixes)
     if training.recipe.readout == "kernel":
         return fit_kernel_head(regions, targets, mapping.centres)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.harness import Stopwatch, arguments, encode_once, headline, opened, score, tags_of, write_tags
+from benchmarks.harness import Quiet, arguments, encode_once, headline, opened, score, tags_of, write_tags
 from patchkin import Evaluation, Workspace
 from pipeline.arrays import centred, unit
 from pipeline.evaluate import evaluate
@@ -36,8 +36,8 @@ def tag_classifier(workspace: Workspace, data: Path, split: str) -> Evaluation:
     def scored(threshold: float, split: str) -> Evaluation:
         head = Head(centre, planes[:, :-1].T, np.append(threshold, planes[1:, -1]).astype(np.float32))
         baseline = replace(trained, model=replace(trained.model, readout=head))
-        requests, _ = requests_for(baseline, data / split / "images", None, Layout(), Stopwatch())
-        return evaluate(baseline, requests, data / split / "masks", data / "classes.txt", Stopwatch())
+        requests, _ = requests_for(baseline, data / split / "images", None, Layout(), Quiet())
+        return evaluate(baseline, requests, data / split / "masks", data / "classes.txt", Quiet())
 
     if not trained.model.background:
         return scored(0, split)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from benchmarks.harness import Stopwatch, arguments, tags_of, timed_command, write_tags
+from benchmarks.harness import Quiet, arguments, tags_of, timed_command, write_tags
 from patchkin import Workspace
 from pipeline.workers import in_threads
 
@@ -58,7 +58,7 @@ def main() -> None:
         print(f"First run: {seconds:.1f} s, peak {memory:.2f} GB, {size:.0f} KB a photo", flush=True)
         if options.workspace:
             shutil.copytree(own, options.workspace)
-        workspace = Workspace(shutil.copytree(own, scratch / "python"), reporter=Stopwatch())
+        workspace = Workspace(shutil.copytree(own, scratch / "python"), reporter=Quiet())
         label, region = workspace.classes()[1], int(workspace.query("photos").image.min()) * 1000
 
         def both(command: list[object], call: Callable[[], object]) -> None:

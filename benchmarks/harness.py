@@ -6,9 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,25 +16,9 @@ from pipeline.photos import decode
 from pipeline.workers import in_threads
 
 
-class Stopwatch(Reporter):
-    """Sums the seconds spent in each stage."""
-
-    def __init__(self) -> None:
-        self.seconds: Counter[str] = Counter()
-
+class Quiet(Reporter):
     def warn(self, message: str) -> None:
         """Advice on tags would only clutter the results."""
-
-    @contextmanager
-    def stage(self, title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-        started = time.perf_counter()
-        yield lambda: None
-        self.seconds[title] += time.perf_counter() - started  # type: ignore[assignment]
-
-    def show(self) -> None:
-        for title, seconds in self.seconds.items():
-            print(f"  {title:32}{seconds:8.1f} s")
-        self.seconds.clear()
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -47,9 +29,9 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def opened(options: argparse.Namespace, scratch: str, reporter: Reporter | None = None) -> Workspace:
+def opened(options: argparse.Namespace, scratch: str) -> Workspace:
     """The workspace to keep, or one in a scratch folder."""
-    return Workspace(options.workspace or Path(scratch, "workspace"), reporter=reporter or Stopwatch())
+    return Workspace(options.workspace or Path(scratch, "workspace"), reporter=Quiet())
 
 
 def score(workspace: Workspace, data: Path, split: str, *, with_tags: bool = False) -> Evaluation:

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from skimage.segmentation import felzenszwalb
 
-from benchmarks.harness import Stopwatch, encode_once, headline, score
+from benchmarks.harness import Quiet, encode_once, headline, score
 from patchkin import Evaluation, Workspace
 from pipeline.jseg import jseg_regions
 from pipeline.photos import decode
@@ -37,7 +37,7 @@ class Bench:
 
     def workspace(self, name: str, preset: str, parts: Mapping[str, object]) -> Workspace:
         encoding = [parts.get("features", preset), parts.get("regions", "jseg-fine")]
-        workspace = Workspace(self.scratch / "-".join(map(str, [name, *encoding])), reporter=Stopwatch())
+        workspace = Workspace(self.scratch / "-".join(map(str, [name, *encoding])), reporter=Quiet())
         earlier = dict.fromkeys(workspace.status().parts if workspace.exists else (), "preset")
         train = self.root / name / "train"
         workspace.ingest(train / "images", train / "tags.csv", preset=preset, parts={**earlier, **parts})

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Stopwatch, arguments, headline, score, timed_command
+from benchmarks.harness import Quiet, arguments, headline, score, timed_command
 from patchkin import Workspace
 from pipeline.backbone.dinov2 import load_backbone
 from pipeline.backbone.weights import DINOV2_SMALL
@@ -26,7 +26,7 @@ def peer(python: str, photos: Path, out: Path, precision: str) -> float:
 
 
 def backbone_alone(photos: Path, preset: str) -> float:
-    backbone, decoded = load_backbone(DINOV2_SMALL, None, Stopwatch()), [decode(path) for path in photos.iterdir()]
+    backbone, decoded = load_backbone(DINOV2_SMALL, None, Quiet()), [decode(path) for path in photos.iterdir()]
     started = time.perf_counter()
     list(in_threads(lambda photo: backbone.describe(photo.pixels, PRESETS[preset].patches), decoded))
     return 1000 * (time.perf_counter() - started) / len(decoded)
@@ -69,7 +69,7 @@ def main() -> None:
 
         for preset, rival in (("balanced", stock["float32"]), ("fast", min(stock.values()))):
             seconds, inside = first_run(preset, "--preset", preset), backbone_alone(photos, preset)
-            workspace = Workspace(scratch / preset, reporter=Stopwatch())
+            workspace = Workspace(scratch / preset, reporter=Quiet())
             each = predicting(workspace, photos, scratch / f"{preset}-out")
             scores, run = headline(score(workspace, options.data, "test")), 1000 * seconds / count
             print(f"{preset}: {scores}. The backbone alone takes {inside:.0f} ms a photo.")

@@ -63,6 +63,7 @@ def test_every_size_and_the_ablation_find_the_cat(project, scenes, parts, monkey
     # The cat is about ten regions, so most graphlets of that size overhang it, and only its middle is found.
     assert (mask[truth == 2] == 2).mean() > (0.1 if parts == {"graphlet-size": 10} else 0.5)
     assert (truth[mask == 2] == 2).mean() > 0.5  # it covers a seventh of the photo
+    assert (mask[truth == 0] == 0).mean() > 0.5
 
 
 def test_the_papers_features_cope_with_a_photo_of_one_region(project):

@@ -35,11 +35,11 @@ def community_links(graph: GraphReader, ids: Ints) -> Ints:
     return matrix + matrix.T
 
 
-def community_tags(graph: GraphReader, ids: Ints, values: Ints, hold_out_every: int | None = None) -> Ints:
-    """How many photos with each tag have a region in each community."""
+def community_tags(graph: GraphReader, ids: Ints, values: Ints, folds: int = 1, held_out: int = -1) -> Ints:
+    """How many photos with each tag have a region in each community, leaving out one fold of the photos."""
     matrix = np.zeros((len(ids), len(values)), np.int64)
-    folds = {"folds": hold_out_every or 1, "held_out": 0 if hold_out_every else -1}
-    _enter(matrix, graph.read(statement("training/community_tags"), folds), ids, values)
+    entries = graph.read(statement("training/community_tags"), {"folds": folds, "held_out": held_out})
+    _enter(matrix, entries, ids, values)
     return matrix
 
 

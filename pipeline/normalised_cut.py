@@ -1,7 +1,7 @@
 """The multi-way normalised cut of Shi and Malik (2000), by its spectral relaxation."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from pipeline.arrays import TINY, Floats, Ints, blocks, unit
 from pipeline.clustering import cluster_centres, nearest_centre
@@ -20,6 +20,18 @@ def normalised_cut(weights: sparse.csr_array, parts: int, start: Floats, steps: 
     """Each node's part, numbered from 0. There may be fewer parts than asked for."""
     points = spectral_embedding(weights, start, steps)
     nearest = nearest_centre(points, cluster_centres(points, parts, spherical=True))
+    return np.unique(nearest, return_inverse=True)[1]
+
+
+def small_normalised_cut(weights: Floats, parts: int) -> Ints:
+    """The same for a dense matrix, from exact eigenvectors and by the pivoted QR of Damle, Minden and Ying (2019).
+
+    With a few nodes a part, k-means ends wherever it happened to start. This has no start, and no iteration.
+    """
+    roots = np.sqrt(np.maximum(weights.sum(axis=1), TINY))
+    axes = np.linalg.eigh(weights / np.outer(roots, roots)).eigenvectors[:, -parts:]
+    pivots = linalg.qr(axes.T, mode="r", pivoting=True)[1][:parts]
+    nearest = np.abs(axes @ linalg.polar(axes[pivots].T)[0]).argmax(axis=1)
     return np.unique(nearest, return_inverse=True)[1]
 
 

@@ -60,8 +60,7 @@ def test_every_size_and_the_ablation_find_the_cat(project, scenes, parts, monkey
     project.hold_back([f"scene-{number}.jpg" for number in range(14, 28)])
     project.run(method="graphlet-cut", parts=parts, overlays=False)
     mask, truth = read_masks(project.out / "masks")["scene-01.png"], read_masks(scenes / "masks")["scene-01.png"]
-    # The cat is about ten regions, so most graphlets of that size overhang it, and only its middle is found.
-    assert (mask[truth == 2] == 2).mean() > (0.1 if parts == {"graphlet-size": 10} else 0.5)
+    assert (mask[truth == 2] == 2).mean() > 0.5
     assert (truth[mask == 2] == 2).mean() > 0.5  # it covers a seventh of the photo
     assert (mask[truth == 0] == 0).mean() > 0.5
 

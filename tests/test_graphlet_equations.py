@@ -149,10 +149,24 @@ def test_equation_11_is_minimised(rng):
     assert set(np.flatnonzero(segment == segment[min(best)])) == best
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_does_not_move_the_cut(seed):
+    rng, adjacent = (
+        np.random.default_rng(seed),
+        np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(8, 10)).edges),
+    )
+    bonds, order = rng.uniform(0.05, 1, len(adjacent)), rng.permutation(80)
+    plain = cutting.graphlet_cut(bonds, adjacent, np.ones((80, 2)), 30)
+    # Numbered otherwise, the same graph is summed in another order, and meets any random start at other places.
+    other = cutting.graphlet_cut(bonds * rng.normal(1, 1e-7, len(bonds)), order[adjacent], np.ones((80, 2)), 30)[order]
+    assert ((plain[:, None] == plain) == (other[:, None] == other)).all()
+
+
 def test_equation_15_lets_overlapping_graphlets_vote():
     votes = cutting.segment_votes(INCIDENCE, np.array([[1, 0], [0, 1], [0.5, 0.5]]), np.array([0, 0, 1, 2]))
     # The graphlets have 1, 1/2 and 2/3 of their regions in segment 0, and 0, 1/2 and 1/3 in segment 1.
-    np.testing.assert_allclose(votes, [[8 / 13, 5 / 13], [1 / 5, 4 / 5], [0, 0]], atol=1e-6)
+    # To the fourth power, those are as 1296 : 81 : 256 and 0 : 81 : 16.
+    np.testing.assert_allclose(votes, [[1424 / 1633, 209 / 1633], [8 / 97, 89 / 97], [0, 0]], atol=1e-6)
 
 
 def test_the_svm_gives_a_rare_class_even_odds_halfway(rng):
@@ -166,6 +180,12 @@ def test_a_graphlet_takes_the_tag_that_it_stands_out_for():
     log_odds = np.array([[9, 1, 9], [8, 3, 0], [1, -4, 0]], np.float32)
     chosen = learning.own_labels(log_odds, np.zeros(3, int), np.array([[True, True, False]]), background=True)
     assert chosen.argmax(axis=1).tolist() == [1, 2, 0]
+
+
+def test_one_lucky_graphlet_does_not_take_a_tag_from_the_rest_of_its_thing():
+    log_odds = np.repeat([[30], [4], [-3]], [1, 29, 70], axis=0).astype(np.float32)
+    chosen = learning.own_labels(log_odds, np.zeros(100, int), np.array([[True]]), background=True)
+    assert chosen[:, 1].tolist() == [True] * 30 + [False] * 70
 
 
 def test_surfaces_are_estimated_or_read_from_a_map(tmp_path):

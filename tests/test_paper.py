@@ -1,6 +1,7 @@
 """The parts that only the `paper` and `classic` presets use. test_communities has the equations that all share."""
 
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from patchkin import InputError, Workspace
 from pipeline import encoding
 from pipeline.arrays import pack_directions, unit
-from pipeline.communities.counting import counted_labels, search_threshold, with_background
+from pipeline.communities.counting import THRESHOLDS, counted_labels, search_threshold, with_background
 from pipeline.communities.neighbours import hellinger_similarity
 from pipeline.communities.readout import CommunityReadout
 from pipeline.features.dense import dense_sift
@@ -68,21 +69,33 @@ def test_the_background_co_occurs_with_every_label():
     assert (with_background(tags.T @ tags, photos=3) == everywhere.T @ everywhere).all()
 
 
-def test_the_search_takes_the_threshold_that_foretells_held_out_tags():
-    shares, tags = np.array([[0.9, 0.1], [0, 1], [1, 0]]), np.array([[1, 1], [0, 1], [1, 0]], bool)
-    assert search_threshold(lambda beta: np.array([0, 1] if beta == 0.3 else [0, 0]), shares, tags) == 0.3
+def test_the_search_takes_the_threshold_that_predicts_held_out_tags():
+    tags = np.array([[1, 1], [0, 1], [1, 0]], bool)
+    assert search_threshold(np.stack([tags if beta == 0.3 else ~tags for beta in THRESHOLDS]) / 2, tags) == 0.3
+
+
+def test_the_search_does_not_jump_between_thresholds_that_do_equally_well():
+    rng = np.random.default_rng(0)
+    tags = rng.random((200, 5)) < 0.3
+    good = (THRESHOLDS >= 0.1) & (THRESHOLDS <= 0.2)
+    found = [
+        search_threshold(good[:, None, None] * tags + rng.uniform(0, 0.3, (len(good), 200, 5)), tags) for _ in range(10)
+    ]
+    assert found == pytest.approx([0.145] * 10, abs=0.01)  # the geometric mean of 0.1, 0.125, 0.15, 0.175 and 0.2
 
 
 def test_cypher_counts_each_photo_once_for_equation_3(project, store):
     project.run(store=store)
     graph = whole_graph(project.workspace)
     ids, values = np.array([row[0] for row in graph["Community"]]), np.array([1, 2, 3])
-    for fold in (None, 4):
+    for folds, held in [(1, -1), (4, 3)]:
         expected = np.zeros((len(ids), 3), int)
         for photo, community in {(region // 1000, community) for region, community in graph["MEMBER_OF"]}:
-            if not fold or photo % fold:
+            if photo % folds != held:
                 expected[community] += [(photo, value) in graph["TAGGED"] for value in values]
-        found = project.workspace._storage.consult(lambda graph, fold=fold: community_tags(graph, ids, values, fold))
+        found = project.workspace._storage.consult(
+            partial(community_tags, ids=ids, values=values, folds=folds, held_out=held)
+        )
         assert (found == expected).all()
 
 

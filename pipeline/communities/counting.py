@@ -1,13 +1,13 @@
 """The paper's own initial labels (Eq. 3), and the search for their threshold."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from pipeline.arrays import Bools, Floats, Ints, unit
+from pipeline.arrays import TINY, Bools, Floats, Ints, unit
 
-THRESHOLDS = (0.15, 0.125, 0.175, 0.1, 0.2, 0.075, 0.25, 0.05, 0.3, 0.35, 0.4, 0.5)
-"""The values of β to try. A tie goes to the earlier."""
+THRESHOLDS = np.array([0.05, 0.075, 0.1, 0.125, 0.15, 0.175, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5])
+"""The values of β to try."""
+TOLERANCE = 0.05
+"""Agreement within this share of the best may differ from it by chance alone."""
 
 
 def counted_labels(counts: Ints, threshold: float, *, background: bool) -> Floats:
@@ -22,17 +22,15 @@ def with_background(together: Ints, photos: int) -> Ints:
     return np.block([[together, alone[:, None]], [alone, photos]])
 
 
-def search_threshold(label_communities: Callable[[float], Ints], shares: Floats, tags: Bools) -> float:
-    """The β under which held-out photos' labelled areas best foretell their tags. The paper used masks for this.
+def search_threshold(areas: Floats, tags: Bools) -> float:
+    """The β under which held-out photos' labelled areas best predict their tags. The paper used masks for this.
 
-    `shares` is (photos, communities): how much of each held-out photo falls in each community.
+    `areas` is (thresholds, photos, labels), and `tags` is (photos, labels).
     """
-
-    def agreement(threshold: float) -> float:
-        chosen = label_communities(threshold)[:, None] == np.arange(tags.shape[1])
-        # The root, because a tag says that a label is there, not that it is large.
-        areas = np.sqrt(shares @ chosen)
-        correlations = unit((areas - areas.mean(axis=0)).T) * unit((tags - tags.mean(axis=0)).T)
-        return round(float(correlations.sum()), 4)
-
-    return max(THRESHOLDS, key=agreement) if len(tags) > 1 else THRESHOLDS[0]
+    # The root, because a tag says that a label is there, not that it is large.
+    roots = np.sqrt(areas).mT
+    correlations = np.vecdot(unit(roots - roots.mean(axis=2, keepdims=True)), unit((tags - tags.mean(axis=0)).T))
+    agreement = correlations.sum(axis=1)
+    # The curve has a flat top, on which rounding would pick the maximum. The middle of that top stays put.
+    weights = (agreement - agreement.max() + TOLERANCE * abs(agreement.max())).clip(0) + TINY
+    return round(float(np.exp(np.average(np.log(THRESHOLDS), weights=weights))), 3)

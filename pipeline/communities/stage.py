@@ -18,7 +18,7 @@ from graphstore.schema import (
 )
 from pipeline.arrays import Floats, Ints, relative_to_best
 from pipeline.collection import Tags
-from pipeline.communities.counting import counted_labels, search_threshold, with_background
+from pipeline.communities.counting import THRESHOLDS, counted_labels, search_threshold, with_background
 from pipeline.communities.evidence import centroids, initial_labels
 from pipeline.communities.finding import Communities, find_communities, search_points
 from pipeline.communities.joining import associate, indicator, relation
@@ -37,8 +37,8 @@ from pipeline.training_set import Training
 NEGLIGIBLE_SCORE = 0.1
 LABELS_PER_COMMUNITY = 8
 FOLDS = 4
-"""The search for β holds out the photos whose ids this divides."""
 MOST_HELD_OUT = 500
+"""The search for β holds out one fold of the photos after another, until it has this many."""
 
 
 @dataclass(frozen=True)
@@ -105,22 +105,28 @@ def _map_counts(training: Training, communities: Communities, links: Ints, pairs
         initial = counted_labels(counts, threshold, background=background)
         return _solve(training, communities.membership, links, cosines, initial)
 
+    def held_out_areas(fold: int, held: Ints) -> Floats:
+        """(thresholds, photos, labels): each label's area in a fold's photos, from the other folds' tags."""
+        counts = community_tags(training.graph, communities.ids, training.values, FOLDS, int(fold))
+        shares = _shares_as_strangers(training, communities.membership, links, fold, held)
+        winners = np.stack([solved(counts, beta)[1].argmax(axis=1) for beta in THRESHOLDS])
+        return shares @ (winners[..., None] == np.arange(len(training.values)))
+
     threshold = recipe.beta
     if threshold is None:
-        others = community_tags(training.graph, communities.ids, training.values, hold_out_every=FOLDS)
-        held = np.flatnonzero(training.tags.known & (training.photo_ids % FOLDS == 0))[:MOST_HELD_OUT]
-        shares = _shares_as_strangers(training, communities.membership, links, held)
-        threshold = search_threshold(
-            lambda beta: solved(others, beta)[1].argmax(axis=1), shares, training.tags.present[held]
-        )
+        tagged = np.flatnonzero(training.tags.known)
+        held = tagged[np.argsort(training.photo_ids[tagged] % FOLDS, kind="stable")][:MOST_HELD_OUT]
+        folds = training.photo_ids[held] % FOLDS
+        areas = np.concatenate([held_out_areas(fold, held[folds == fold]) for fold in np.unique(folds)], axis=1)
+        threshold = search_threshold(areas, training.tags.present[held])
         training.reporter.say(f"Held-out tags choose beta = {threshold:g}.")
     return solved(community_tags(training.graph, communities.ids, training.values), threshold)
 
 
-def _shares_as_strangers(training: Training, membership: Ints, links: Ints, held: Ints) -> Floats:
+def _shares_as_strangers(training: Training, membership: Ints, links: Ints, fold: int, held: Ints) -> Floats:
     """How much of each held-out photo falls in each community, when it joins them as an untagged photo would."""
     regions, tags = training.regions, training.tags
-    untagged = Tags(np.zeros_like(tags.present), tags.known & (training.photo_ids % FOLDS != 0))
+    untagged = Tags(np.zeros_like(tags.present), tags.known & (training.photo_ids % FOLDS != fold))
     source, target, _ = similar_regions(search_points(training), regions.starts, untagged, held, VOTERS)
     rows = np.flatnonzero(np.isin(regions.photo, held))
     votes = adjacency(source, target, len(regions))[rows] @ indicator(membership)

@@ -1,16 +1,16 @@
 """Cutting a photo by its graphlets' homogeneity, and labelling the segments (Eq. 10 to 15)."""
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logsumexp
 
 from pipeline.arrays import TINY, Floats, Ints, unit
-from pipeline.normalised_cut import normalised_cut
+from pipeline.normalised_cut import small_normalised_cut
 
 WEAKEST_BOND = 0.05
 """Keeps the graph in one piece, however unlikely a graphlet is."""
 APPEARANCE_SHARPNESS = 5
-CUT_STEPS = 40
+OVERLAP_POWER = 4
+"""At 1, the many graphlets that only reach into a small thing outvote the few that lie inside it."""
 
 
 def log_density(points: Floats, weights: Floats, means: Floats, precision_roots: Floats) -> Floats:
@@ -35,12 +35,13 @@ def graphlet_cut(homogeneity: Floats, adjacent: Ints, features: Floats, segments
     one, other = adjacent.T
     directions = unit(features)
     bonds = homogeneity * np.exp(APPEARANCE_SHARPNESS * (np.vecdot(directions[one], directions[other]) - 1))
-    weights = sparse.csr_array((bonds.astype(np.float32), (one, other)), shape=(count, count))
-    start = np.random.default_rng(0).standard_normal((count, segments), np.float32)
-    return normalised_cut(weights + weights.T, segments, start, CUT_STEPS)
+    weights = np.zeros((count, count))
+    weights[one, other] = weights[other, one] = bonds
+    return small_normalised_cut(weights, segments)
 
 
 def segment_votes(incidence: Floats, log_odds: Floats, segment: Ints) -> Floats:
-    """Eq. 15, (segments, classes). A graphlet votes with the share of its regions that lie in the segment."""
+    """Eq. 15, (segments, classes). A graphlet's weight is a power of the share of it that lies in the segment."""
     shares = incidence @ np.eye(segment.max() + 1, dtype=np.float32)[segment] / incidence.sum(axis=1, keepdims=True)
-    return shares.T @ log_odds / np.maximum(shares.sum(axis=0), TINY)[:, None]
+    weights = shares**OVERLAP_POWER
+    return weights.T @ log_odds / np.maximum(weights.sum(axis=0), TINY)[:, None]

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
@@ -17,7 +18,9 @@ PENALTY = 0.01
 NEVER = -20
 """The log-odds of a class without examples."""
 BACKGROUND_BELOW = 0.5
-"""Of the photo's best log-odds for a tag."""
+"""Of the log-odds that a tag reaches in its photo."""
+REACH_QUANTILE = 0.93
+"""Not the maximum: that is one graphlet's luck, and each round would wear a thing down to its most typical part."""
 
 
 def fit_mixture(coordinates: Floats) -> tuple[Floats, Floats, Floats]:
@@ -61,6 +64,7 @@ def own_labels(log_odds: Floats, photo: Ints, tags: Bools, *, background: bool) 
     standing = np.where(tags[photo], (log_odds - mean[photo]) / (best - mean + TINY)[photo], -np.inf)
     chosen = 1 + standing.argmax(axis=1)
     if background:
-        claims = tags[photo] & (log_odds > BACKGROUND_BELOW * np.maximum(best, 0)[photo])
+        reach = pd.DataFrame(log_odds).groupby(photo).transform("quantile", REACH_QUANTILE).to_numpy()
+        claims = tags[photo] & (log_odds > BACKGROUND_BELOW * np.maximum(reach, 0))
         chosen[~claims.any(axis=1)] = 0
     return chosen[:, None] == np.arange(1 + tags.shape[1])

@@ -20,7 +20,7 @@ neo4j:
 	@exec $(PYTHON) scripts/neo4j_server.py
 
 $(VENV)/created:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "patchkin needs Python 3.11 or later; try make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "patchkin needs Python 3.11 to 3.14; try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	@touch $@
 

@@ -26,6 +26,8 @@ def main() -> None:
     options = parser.parse_args()
     workspace, rng = Workspace(options.workspace), np.random.default_rng(0)
     app = create_app(workspace)
+    client = app.test_client()
+    client.get("/", query_string={"token": app.config["TOKEN"]})
     images = workspace.query("photos").image
     choices = {"label": workspace.query("labels").label, "community": workspace.query("communities").community}
     choices |= {"image": images, "region": 1000 * images}
@@ -36,7 +38,7 @@ def main() -> None:
 
     def page(path: str, values: dict[str, object]) -> None:
         app.extensions["site"].snapshot().ask.cache_clear()
-        if (status := app.test_client().get(path.format(**values)).status_code) != 200:
+        if (status := client.get(path.format(**values)).status_code) != 200:
             raise SystemExit(f"{path} answered {status}.")
 
     def milliseconds(ask: Callable[[dict[str, object]], None]) -> float:

@@ -1,16 +1,19 @@
 """A connection to Neo4j, whose failures are one clear line."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import neo4j
 import pandas as pd
-from neo4j.exceptions import AuthError, ClientError, DriverError, Neo4jError
+from neo4j.exceptions import AuthError, DriverError, Neo4jError
 from neo4j.graph import Node, Path, Relationship
 
+from graphstore.answers import out_of_memory, within_limit
 from graphstore.errors import InputError, QueryError, StoreError, first_line
 from graphstore.graph import frame
 from graphstore.user_cypher import UserQuery
@@ -26,18 +29,20 @@ class Bolt:
         self.address = address
         self._user = os.environ.get("NEO4J_USERNAME", "neo4j")
         self._password = os.environ.get("NEO4J_PASSWORD")
-        self._database = os.environ.get("NEO4J_DATABASE", "neo4j")
         try:
             parts = urlsplit(address)
-            if parts.scheme not in SCHEMES or not parts.hostname or parts.port == 0:
+            if parts.scheme not in SCHEMES or not parts.hostname or parts.port == 0 or "/" in parts.path.strip("/"):
                 raise ValueError(address)
         except ValueError:
             raise InputError(
                 f"A store is 'embedded' or an address such as bolt://localhost:7687, not {address!r}."
             ) from None
+        self._database = _database(unquote(parts.path.strip("/")))
+        # On a cluster, a session sees what an earlier one wrote or read only through its bookmarks.
+        self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
         with self._explained():
             self._driver = neo4j.GraphDatabase.driver(
-                address,
+                parts._replace(path="").geturl(),
                 auth=(self._user, self._password) if self._password else None,
                 connection_timeout=CONNECT_SECONDS,
                 connection_acquisition_timeout=2 * CONNECT_SECONDS,
@@ -47,20 +52,18 @@ class Bolt:
 
     def run(self, cypher: str, parameters: Mapping[str, Any] | None = None) -> list[neo4j.Record]:
         """One transaction, never retried: after a failure, the next edit compares and writes what is missing."""
-        with self._explained(), self._driver.session(database=self._database) as session:
+        with self._explained(), self._session() as session:
             return list(session.run(cypher, dict(parameters or {})))
 
     def read(self, cypher: str, parameters: Mapping[str, Any], limits: UserQuery | None = None) -> pd.DataFrame:
-        session = self._driver.session(
-            database=self._database, default_access_mode=neo4j.READ_ACCESS, fetch_size=10_000
-        )
-        with self._explained(), session:
+        with self._explained(), self._session(default_access_mode=neo4j.READ_ACCESS, fetch_size=10_000) as session:
             try:
                 result = session.run(neo4j.Query(cypher, timeout=limits.seconds if limits else None), dict(parameters))
-                columns = list(result.keys())
-                records = result.fetch(limits.max_rows) if limits and limits.max_rows else result
-                return frame(columns, [[_plain(value) for value in record] for record in records])
-            except ClientError as error:
+                columns, rows = list(result.keys()), ([_plain(value) for value in record] for record in result)
+                return frame(columns, within_limit(islice(rows, limits.max_rows)) if limits else list(rows))
+            except Neo4jError as error:
+                if limits and re.search("OutOfMemory|MemoryLimit", error.code):
+                    raise out_of_memory("the server's memory limit") from error
                 if limits and "TransactionTimedOut" in error.code:
                     raise limits.too_slow() from error
                 if ".Statement." in error.code:
@@ -69,6 +72,9 @@ class Bolt:
 
     def close(self) -> None:
         self._driver.close()
+
+    def _session(self, **options: Any) -> neo4j.Session:
+        return self._driver.session(database=self._database, bookmark_manager=self._bookmarks, **options)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -83,8 +89,17 @@ class Bolt:
             raise StoreError(f"Cannot reach Neo4j at {self.address}; is it running? ({first_line(error)})") from error
 
 
+def _database(in_address: str) -> str | None:
+    """None is the user's home database."""
+    in_environment = os.environ.get("NEO4J_DATABASE")
+    if in_address and in_environment and in_address.lower() != in_environment.lower():
+        raise InputError(f"The address names the database {in_address!r}, but NEO4J_DATABASE is {in_environment!r}.")
+    return in_address or in_environment or None
+
+
 def _gist(error: Neo4jError) -> str:
-    return error.message.splitlines()[0] if error.message else first_line(error)
+    """The message on one line, without the quoted query that follows a position."""
+    return " ".join(re.sub(r"(?s)( \(offset: \d+\)\))\s*\n\".*", ")", error.message or str(error)).split())
 
 
 def _plain(value: Any) -> Any:

@@ -48,7 +48,7 @@ class Settings:
     ignored_tags: list[str] = field(default_factory=list)
     merged_tags: dict[str, str] = field(default_factory=dict)
     tags_from_files: bool = False
-    """Once true, subfolders are not labels."""
+    """Once true, no further subfolders become labels."""
     batch: int = 0
     next_community: int = 0
     photos_at_cut: int = 0
@@ -123,7 +123,7 @@ class Catalogue:
         self._database.close()
 
     def sources(self) -> dict[str, Path]:
-        """Each source folder by its name, which is also its subfolder in the output."""
+        """Each source folder by its name."""
         rows = self._database.execute("SELECT name, folder FROM sources ORDER BY name")
         return {name: Path(folder) for name, folder in rows}
 
@@ -144,6 +144,11 @@ class Catalogue:
 
     def add_photo(self, digest: str, width: int, height: int, batch: int) -> None:
         self._database.execute("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?)", (digest, width, height, batch))
+
+    def update_photo(self, photo: int, digest: str, width: int, height: int) -> None:
+        self._database.execute(
+            "UPDATE photos SET digest = ?, width = ?, height = ? WHERE id = ?", (digest, width, height, photo)
+        )
 
     def add_label(self, value: int, name: str) -> None:
         self._database.execute("INSERT INTO labels VALUES (?, ?)", (value, name))

@@ -6,20 +6,25 @@ import pickle
 import shutil
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import ladybug
 import pandas as pd
+import psutil
 import pyarrow as pa
 
 from graphstore import ladybug_query
+from graphstore.answers import MAX_QUERY_MEGABYTES, out_of_memory
+from graphstore.cores import core_count
 from graphstore.errors import QueryError, StoreError, first_line
 from graphstore.files import replacing
 from graphstore.graph import Parameters, frame
-from graphstore.ladybug_query import fetch, open_database
-from graphstore.schema import TABLES, Edges, Nodes, Table
+from graphstore.ladybug_query import TOO_MUCH_MEMORY, fetch, open_database
+from graphstore.schema import TABLES, Edges, Nodes, Table, describe
 from graphstore.user_cypher import UserQuery
 from queries import statement
 
@@ -27,6 +32,9 @@ _TYPES = {int: "INT64", float: "DOUBLE", str: "STRING", bool: "BOOLEAN"}
 _SPARE_BYTES = 16 * 2**20
 _ROOM_PER_TABLE_BYTE = 256
 """A trained graph is about 15 times the size of the tables that an ingest leaves in its folder."""
+_WATCH_SECONDS = 0.02
+_OPENSSL_COMMANDS = {"darwin": "brew install openssl@3", "win32": "choco install openssl.light"}
+_OPENSSL_ON_LINUX = "apt install libssl3` or `dnf install openssl3-libs"
 
 
 class EmbeddedGraph:
@@ -35,49 +43,54 @@ class EmbeddedGraph:
         self._database: ladybug.Database | None = None
 
     def check(self) -> None:
-        """There is no server to refuse an edit."""
+        try:
+            ladybug.Database.get_version()  # only now does Ladybug load its library
+        except (RuntimeError, OSError) as error:
+            command = _OPENSSL_COMMANDS.get(sys.platform, _OPENSSL_ON_LINUX)
+            raise StoreError(
+                f"The embedded store cannot be loaded. It needs OpenSSL 3, which `{command}` installs."
+                f" ({first_line(error).rpartition('failed to load: ')[2]})"
+            ) from error
 
     def is_current(self) -> bool:
         try:
             self._opened()
+            return self._path.stat().st_size > 0  # an empty file opens, as a graph without tables
         except (StoreError, FileNotFoundError):
             return False
-        return True
 
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
         with _explained(QueryError), closing(ladybug.Connection(self._opened())) as connection:
             columns, rows = fetch(connection, cypher, parameters)
-        return frame(columns, rows)
+            return frame(columns, list(rows))
+
+    def rows(self, table: Table) -> pa.Table:
+        kind, names = describe(table)
+        with _explained(StoreError), closing(ladybug.Connection(self._opened())) as connection:
+            found = ladybug_query.run(connection, statement(f"embedded/read_{kind}", **names), {}).get_as_arrow()
+        return found.rename_columns(list(table.columns))
 
     def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
-        """In a process of its own, because some queries ignore Ladybug's time limit and some crash it."""
+        """In a process of its own, because some queries ignore Ladybug's limits and some crash it."""
         preamble = [statement("embedded/plain_plans")] if query.limits_midway else []
-        request = (str(self._path), preamble, query.cypher, dict(parameters), query.max_rows, query.seconds)
-        try:
-            child = subprocess.run(
-                [sys.executable, "-P", ladybug_query.__file__],
-                input=pickle.dumps(request),
-                capture_output=True,
-                timeout=query.seconds,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise query.too_slow() from None
-        if child.returncode:
-            raise QueryError("The query crashed the embedded store, or ran out of memory. The graph is unharmed.")
-        answer = pickle.loads(child.stdout)
-        if isinstance(answer, str):
-            raise QueryError(answer.partition("\n")[0])
+        request = str(self._path), core_count(), preamble, query.plain_numbers, dict(parameters), query.max_rows
+        answer = pickle.loads(_watched(pickle.dumps((*request, query.seconds)), query))
+        if isinstance(answer, QueryError):
+            raise answer
         return frame(*answer)
 
     @contextmanager
     def edit(self) -> Iterator["_Builder"]:
+        self.check()
         self.close()
         with replacing(self._path) as scratch, _explained(StoreError):
             _require_space(scratch, 0)
             room = _ROOM_PER_TABLE_BYTE * sum(path.stat().st_size for path in self._path.parent.iterdir())
-            with closing(open_database(str(scratch), room=room)) as database:
+            with closing(open_database(str(scratch), core_count(), room=room)) as database:
                 yield _Builder(database, scratch)
+
+    def confirm(self) -> None:
+        """No other copy of the workspace can reach this file."""
 
     def close(self) -> None:
         if self._database:
@@ -87,7 +100,7 @@ class EmbeddedGraph:
     def _opened(self) -> ladybug.Database:
         if not self._database:
             with _explained(StoreError):
-                self._database = open_database(str(self._path))
+                self._database = open_database(str(self._path), core_count())
         return self._database
 
 
@@ -127,6 +140,43 @@ class _Builder:
     def _run(self, cypher: str, parameters: Parameters) -> None:
         with closing(ladybug.Connection(self._database)) as connection:  # a copy's memory lasts as long as this
             ladybug_query.run(connection, cypher, parameters)
+
+
+def _watched(request: bytes, query: UserQuery) -> bytes:
+    """The answering program's output, unless it passes the limit on time or on memory."""
+    deadline, module = time.monotonic() + query.seconds, ladybug_query.__name__
+    with tempfile.TemporaryFile() as given:
+        given.write(request)
+        given.seek(0)
+        child = subprocess.Popen(
+            [sys.executable, "-m", module],
+            cwd=Path(ladybug_query.__file__).parents[module.count(".")],
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+    with child:
+        try:
+            while time.monotonic() < deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    output, _ = child.communicate(timeout=_WATCH_SECONDS)
+                    if child.returncode:
+                        raise QueryError("The query crashed the embedded store. The graph is unharmed.")
+                    return output
+                if _memory(child.pid) > MAX_QUERY_MEGABYTES * 10**6:
+                    raise out_of_memory(TOO_MUCH_MEMORY)
+            raise query.too_slow()
+        finally:
+            child.kill()
+
+
+def _memory(pid: int) -> int:
+    try:
+        process = psutil.Process(pid)
+        # On Windows, a virtual environment's python only starts the real one.
+        return sum(each.memory_info().rss for each in [process, *(process.children() if os.name == "nt" else ())])
+    except psutil.Error:  # it has just ended
+        return 0
 
 
 def _creation(table: Table) -> str:

@@ -1,5 +1,7 @@
 """The errors that patchkin reports to its users. Each message is one line that names the cause."""
 
+from pathlib import Path
+
 
 class PatchkinError(Exception):
     """The root of every error that is not a fault in patchkin itself."""
@@ -13,12 +15,27 @@ class WorkspaceError(PatchkinError):
     """The workspace is missing, busy, untrained or of an unknown format."""
 
 
+class DamagedError(WorkspaceError):
+    """A file that patchkin derived is lost or damaged. It can be made again."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"{self.path} is lost or damaged; `patchkin train` makes it again."
+
+
 class StoreError(PatchkinError):
     """The graph store cannot be reached or used."""
 
 
 class QueryError(PatchkinError):
-    """A Cypher query was refused, was malformed or ran out of time."""
+    """A Cypher query was refused, was malformed, or ran out of time or memory."""
+
+
+class NotFoundError(QueryError):
+    """A query asks about a photo, region, community or label that is not there."""
 
 
 class ModelError(PatchkinError):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from graphstore.errors import WorkspaceError
+from graphstore.errors import DamagedError
 from graphstore.files import PARTIAL_SUFFIX, write_whole
 
 Arrays = dict[str, NDArray[Any]]
@@ -22,8 +22,11 @@ def write_arrays(path: Path, arrays: Mapping[str, ArrayLike]) -> None:
 
 
 def read_arrays(path: Path, *names: str) -> Arrays:
-    with safe_open(path, "numpy") as file:
-        return {name: file.get_tensor(name) for name in names or file.keys()}
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in names or file.keys()}
+    except (FileNotFoundError, SafetensorError) as error:
+        raise DamagedError(path) from error
 
 
 class FeatureCache:
@@ -35,13 +38,7 @@ class FeatureCache:
 
     def read(self, digest: str, *names: str) -> Arrays:
         """A photo's arrays: those named, or all."""
-        path = self._path(digest)
-        try:
-            return read_arrays(path, *names)
-        except (FileNotFoundError, SafetensorError) as error:
-            if isinstance(error, SafetensorError):
-                path.unlink(missing_ok=True)  # so that ingest makes it anew
-            raise WorkspaceError(f"{path} is lost or damaged; ingest the photos again to restore it.") from None
+        return read_arrays(self._path(digest), *names)
 
     def __setitem__(self, digest: str, arrays: Arrays) -> None:
         write_arrays(self._path(digest), arrays)
@@ -51,6 +48,13 @@ class FeatureCache:
         for preset in self._folder.parent.glob("*/"):
             for digest in digests:
                 FeatureCache(preset)._path(digest).unlink(missing_ok=True)
+
+    def discard_damaged(self) -> None:
+        for path in self._folder.glob("*/*.safetensors"):
+            try:
+                read_arrays(path)
+            except DamagedError:
+                path.unlink()
 
     def discard_other_presets(self) -> None:
         for preset in self._folder.parent.glob("*/"):

@@ -3,7 +3,9 @@
 Either store's graph can be rebuilt from these files alone.
 """
 
-from collections.abc import Iterable, Mapping
+import errno
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from graphstore.errors import DamagedError
 from graphstore.files import replacing
 from graphstore.graph import GraphWriter
 from graphstore.schema import TABLES, Table
@@ -40,11 +43,22 @@ class Generation:
         if (np.diff(rows[0].to_numpy()) < 0).any():
             rows = rows.sort_by(table.keys[0])
         with replacing(self._path(table)) as scratch:
-            parquet.write_table(rows, scratch, compression="zstd", use_dictionary=False)
+            parquet.write_table(rows, scratch, compression="zstd", use_dictionary=False, write_page_checksum=True)
         self._in_graph.discard(table)
 
     def count(self, table: Table) -> int:
-        return parquet.read_metadata(self._path(table)).num_rows if self._path(table).exists() else 0
+        with self._opened(table) as file:
+            return file.metadata.num_rows
+
+    def damaged(self, *, thorough: bool = False) -> list[Table]:
+        """The tables that cannot be opened or, if `thorough`, read."""
+        found = []
+        for table in TABLES:
+            try:
+                (self._rows if thorough else self.count)(table)
+            except DamagedError:
+                found.append(table)
+        return found
 
     def fill(self, graph: GraphWriter, tables: Iterable[Table] = TABLES) -> None:
         """Write those of the tables that the graph has not yet been given in their present state."""
@@ -58,8 +72,18 @@ class Generation:
             self[table] = {}
 
     def _rows(self, table: Table) -> pa.Table:
-        with parquet.ParquetFile(self._path(table)) as file:
+        with self._opened(table) as file:
             return file.read()
+
+    @contextmanager
+    def _opened(self, table: Table) -> Iterator[parquet.ParquetFile]:
+        try:
+            with parquet.ParquetFile(self._path(table), page_checksum_verification=True) as file:
+                yield file
+        except (pa.ArrowInvalid, OSError) as error:
+            if getattr(error, "errno", None) not in (None, errno.ENOENT):  # the system's trouble, and not the file's
+                raise
+            raise DamagedError(self._path(table)) from error
 
     def _path(self, table: Table) -> Path:
         return self.folder / f"{table.name}.parquet"

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphstore.catalogue import EMBEDDED, Settings
+from graphstore.history import History
 from graphstore.schema import Table
 from graphstore.user_cypher import UserQuery
 
@@ -40,20 +41,26 @@ class Graph(GraphReader, Protocol):
     def edit(self) -> AbstractContextManager[GraphWriter]:
         """Write every table. The store holds this generation once the block ends without an error."""
 
+    def confirm(self) -> None:
+        """Note that the catalogue has committed the generation that an edit wrote."""
+
+    def rows(self, table: Table) -> pa.Table:
+        """What the store holds of a table, in any order."""
+
     def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
         """Run a user's statement within its limits."""
 
     def close(self) -> None: ...
 
 
-def open_graph(settings: Settings, generation_folder: Path) -> Graph:
+def open_graph(settings: Settings, generation_folder: Path, history: History) -> Graph:
     if settings.store == EMBEDDED:
         from graphstore.embedded import EmbeddedGraph
 
         return EmbeddedGraph(generation_folder / "graph.lbug")
     from graphstore.server import Neo4jGraph
 
-    return Neo4jGraph(settings)
+    return Neo4jGraph(settings, generation_folder.parents[1], history)
 
 
 def frame(columns: list[str], rows: list[list[Any]]) -> pd.DataFrame:

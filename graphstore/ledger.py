@@ -47,9 +47,15 @@ class Ledger:
         return [_record(row) for row in self._rows("SELECT * FROM fixes ORDER BY id")]
 
     def add(self, fix: FixRecord) -> FixRecord:
-        """Returns the fix with its id and time."""
+        """Returns the fix with its id and time. One that is already in force is not stored again."""
         row = datetime.now(UTC).isoformat(timespec="seconds"), fix.kind, fix.target, fix.label, json.dumps(fix.points)
         with self._transaction() as database:
+            database.execute("BEGIN IMMEDIATE")
+            for earlier in map(_record, database.execute("SELECT * FROM fixes ORDER BY id DESC").fetchall()):
+                if earlier._replace(id=fix.id, made=fix.made) == fix:
+                    return earlier
+                if _may_overlap(earlier, fix):  # then the repeat overrides it
+                    break
             number = database.execute("INSERT INTO fixes VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         return _record((number, *row))
 
@@ -71,6 +77,10 @@ class Ledger:
                 yield database
         except sqlite3.Error as error:
             raise WorkspaceError(f"Cannot use {self._path}: {error}.") from error
+
+
+def _may_overlap(one: FixRecord, other: FixRecord) -> bool:
+    return one.label != other.label and not {at.photo for at in one.points}.isdisjoint(at.photo for at in other.points)
 
 
 def _record(row: tuple[Any, ...]) -> FixRecord:

@@ -67,3 +67,14 @@ NODES = (IMAGE, LABEL, REGION, COMMUNITY)
 EDGES = (HAS_REGION, TAGGED, ADJACENT_TO, SIMILAR_TO, MEMBER_OF, LINKED_TO, CO_OCCURS_WITH, LABELED_AS)
 TABLES: tuple[Table, ...] = (*NODES, *EDGES)
 """In an order in which they can be loaded."""
+
+
+def describe(table: Table) -> tuple[str, dict[str, str]]:
+    """Whether a table holds "nodes" or "edges", and the names that a statement about any such table is given."""
+    values = [f"item.{name}" for name in (table.properties if isinstance(table, Edges) else table.columns)]
+    if isinstance(table, Nodes):
+        return "nodes", {"table": table.name, "key": table.key, "values": ", ".join(values)}
+    source, target = table.source, table.target
+    names = {"source": source.name, "source_key": source.key, "target": target.name, "target_key": target.key}
+    values = [f"source.{source.key}", f"target.{target.key}", *values]
+    return "edges", {"table": table.name, **names, "values": ", ".join(values)}

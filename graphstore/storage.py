@@ -10,12 +10,14 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from graphstore.catalogue import EMBEDDED, Catalogue, Settings
-from graphstore.errors import PatchkinError, StoreError, WorkspaceError
+from graphstore.errors import DamagedError, PatchkinError, StoreError, WorkspaceError
 from graphstore.files import PARTIAL_SUFFIX, flush, foreign_names, own, replacing
+from graphstore.history import History
 from graphstore.ledger import Ledger
 from graphstore.schema import NODES, TABLES
 
@@ -27,7 +29,7 @@ if TYPE_CHECKING:  # they bring in pandas, which `status` and `predict` have no 
 T = TypeVar("T")
 
 CATALOGUE, FEATURES, GENERATIONS, LOCK = "catalogue.sqlite", "features", "generations", "writer.lock"
-FIXES = "fixes.sqlite"
+FIXES, HISTORY = "fixes.sqlite", "history.txt"
 READER_PATIENCE_SECONDS = 120
 
 
@@ -39,6 +41,7 @@ class Storage:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.ledger = Ledger(root / FIXES)
+        self._history = History(root / HISTORY)
         self._chores: list[Callable[[], None]] = []
         self._copying = threading.Lock()
 
@@ -62,7 +65,7 @@ class Storage:
     def graph(self, settings: Settings) -> closing[Graph]:
         from graphstore.graph import open_graph
 
-        return closing(open_graph(settings, self.folder(settings)))
+        return closing(open_graph(settings, self.folder(settings), self._history))
 
     @contextmanager
     def reading(self) -> Iterator[Catalogue]:
@@ -76,7 +79,7 @@ class Storage:
         from filelock import FileLock, Timeout
 
         if create and not self.exists:
-            names = [CATALOGUE, FEATURES, FIXES, GENERATIONS, LOCK]
+            names = [CATALOGUE, FEATURES, FIXES, GENERATIONS, HISTORY, LOCK]
             if taken := foreign_names(self.root, names):
                 raise WorkspaceError(f"{self.root} is not a workspace, and its {taken[0]!r} would be overwritten.")
             own(self.root, names)
@@ -114,8 +117,9 @@ class Storage:
         """A copy of the current generation for the writer to change. It counts once the catalogue is committed."""
         from graphstore.generations import Generation
 
-        current = self.folder(settings)
-        settings.generation, settings.stamp = settings.generation + 1, uuid.uuid4().hex
+        current, stamp = self.folder(settings), uuid.uuid4().hex
+        self._history.add(settings.stamp, stamp)
+        settings.generation, settings.stamp = settings.generation + 1, stamp
         generation = Generation(self.folder(settings))
         try:
             generation.folder.mkdir(parents=True)
@@ -137,6 +141,7 @@ class Storage:
         with self.graph(settings) as graph, graph.edit() as writer:
             yield writer
             generation.fill(writer)
+        self.after_commit(partial(self._confirm, settings))
 
     def repair(self, settings: Settings) -> None:
         """As the writer, rebuild the graph if it is lost, half written or of another generation."""
@@ -146,6 +151,21 @@ class Storage:
             if settings.generation and not graph.is_current():
                 with graph.edit() as writer:
                     Generation(self.folder(settings)).fill(writer)
+                graph.confirm()
+
+    def restore_tables(self, settings: Settings, *, thorough: bool = False) -> bool:
+        """As the writer, take lost or damaged tables back from the graph. False if that has lost them too."""
+        from graphstore.generations import Generation
+
+        generation = Generation(self.folder(settings))
+        if not settings.generation or not (damaged := generation.damaged(thorough=thorough)):
+            return True
+        with self.graph(settings) as graph:
+            if not graph.is_current():
+                return False
+            for table in damaged:
+                generation[table] = graph.rows(table).to_pandas().sort_values(table.keys)
+        return True
 
     def consult(self, question: Callable[[Graph], T], *, either_store: bool = False) -> T:
         """Ask the current generation's graph, and ask again if a writer changed it meanwhile.
@@ -171,7 +191,7 @@ class Storage:
                     self.repair(catalogue.settings)
             except BusyError:
                 if either_store or settings.store == EMBEDDED:
-                    with suppress(OSError, StoreError):  # the writer may finish, and take the old generation away
+                    with suppress(OSError, StoreError, DamagedError):  # the writer may take the old generation away
                         return self._consult_copy(settings, question)
                 time.sleep(0.2)
         raise BusyError(f"Another patchkin is still updating the graph of {self.root}; try again when it has finished.")
@@ -182,6 +202,10 @@ class Storage:
             if not catalogue.settings.generation:
                 raise WorkspaceError(f"The workspace {self.root} has no photos yet; run `patchkin ingest` first.")
             return catalogue.settings
+
+    def _confirm(self, settings: Settings) -> None:
+        with suppress(StoreError), self.graph(settings) as graph:  # the work is done, even if the server has gone
+            graph.confirm()
 
     def _consult_copy(self, settings: Settings, question: Callable[[Graph], T]) -> T:
         copy = replace(settings, store=EMBEDDED)

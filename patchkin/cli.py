@@ -1,6 +1,9 @@
 """The command line: a thin caller of Workspace."""
 
 import os
+import shlex
+import shutil
+import subprocess
 import sys
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
@@ -12,7 +15,7 @@ from typer import Argument, Option
 from graphstore.errors import InputError, PatchkinError
 from patchkin import options as o
 from patchkin.showing import show_changes, show_evaluation, show_status, show_written
-from patchkin.terminal import plain_rows, printable, show_json, show_rows, tell
+from patchkin.terminal import plain_rows, printable, reconfigure_output, show_json, show_rows, tell
 from patchkin.workspace import DEFAULT_OUT, DEFAULT_PORT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
 from pipeline.reporting import counted
 from pipeline.results import Fix
@@ -29,6 +32,7 @@ app = typer.Typer(
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retries would bury our one line
+    reconfigure_output(errors="backslashreplace")  # for names that the terminal's code page lacks
     try:
         app(prog_name="patchkin")
     except PatchkinError as error:
@@ -281,9 +285,19 @@ def demo(
     make_demo_set(DEMO_FOLDER)
     tell(f"Composed scenes from public-domain and CC0 cut-outs and textures in {DEMO_FOLDER}.")
     show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, store=store, weights=weights))
-    where = "" if workspace == DEFAULT_WORKSPACE else f" -w {workspace}"
+    where = [] if workspace == DEFAULT_WORKSPACE else ["-w", str(workspace)]
     print(f"Look at the pictures in {out / 'overlays'}, then try:")
-    print(f"  patchkin query area-by-label{where}\n  patchkin serve{where}")
+    for arguments in (["query", "area-by-label"], ["serve"]):
+        print(" ", (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*_program(), *arguments, *where]))
+
+
+def _program() -> list[str]:
+    """What to type to start this installation, whose environment may not be active."""
+    started = Path(sys.argv[0])
+    if started.stem != "patchkin":
+        return [sys.executable, "-m", "patchkin"]
+    on_path = shutil.which("patchkin")
+    return ["patchkin" if on_path and Path(on_path).parent.resolve() == started.parent.resolve() else str(started)]
 
 
 def _opened(folder: Path) -> Workspace:

@@ -14,10 +14,11 @@ from PIL import Image
 from skimage import data
 
 from graphstore.errors import WorkspaceError
-from graphstore.files import own, write_whole
+from graphstore.files import own
 from patchkin.workspace import Workspace
 from pipeline.arrays import Floats, Pixels, resized
-from pipeline.outputs import check_output
+from pipeline.outputs import check_names
+from pipeline.own_files import Entry, OwnFiles
 from pipeline.pictures import image_bytes, mask_png
 
 DEMO_FOLDER = Path("patchkin-demo")
@@ -34,9 +35,9 @@ class Scene(NamedTuple):
 
 
 def make_demo_set(folder: Path, count: int = 48, seed: int = 0) -> None:
-    """Write photos/ and tags.csv, and masks/ and classes.txt to score against."""
+    """Write photos/ and tags.csv, and masks/ and classes.txt to score against. Edited files are kept."""
     names = ("photos", "tags.csv", "masks", "classes.txt")
-    check_output(folder, names)
+    check_names(folder, names)
     own(folder, names)
     rng, rows = np.random.default_rng(seed), ["image,tags"]
     things = CLASSES[1:]
@@ -45,14 +46,14 @@ def make_demo_set(folder: Path, count: int = 48, seed: int = 0) -> None:
         *(list(pair) for pair in zip(things, things[1:] + things[:1], strict=True)),
         [],
     ]
-    for number in range(count):
-        scene = compose(casts[number % len(casts)], rng)
-        photo = image_bytes(Image.fromarray(scene.pixels), "JPEG", quality=90)
-        write_whole(folder / "photos" / f"scene-{number:02}.jpg", photo, durable=False)
-        write_whole(folder / "masks" / f"scene-{number:02}.png", mask_png(scene.truth, len(CLASSES)), durable=False)
-        rows.append(f"scene-{number:02}.jpg,{';'.join(scene.tags)}")
-    write_whole(folder / "tags.csv", "".join(f"{row}\n" for row in rows).encode())
-    write_whole(folder / "classes.txt", "".join(f"{name}\n" for name in CLASSES).encode())
+    with OwnFiles(folder) as files:
+        for number in range(count):
+            scene, stem = compose(casts[number % len(casts)], rng), f"scene-{number:02}"
+            files.write(Entry(f"photos/{stem}.jpg"), image_bytes(Image.fromarray(scene.pixels), "JPEG", quality=90))
+            files.write(Entry(f"masks/{stem}.png"), mask_png(scene.truth, len(CLASSES)))
+            rows.append(f"{stem}.jpg,{';'.join(scene.tags)}")
+        files.write(Entry("tags.csv"), "".join(f"{row}\n" for row in rows).encode())
+        files.write(Entry("classes.txt"), "".join(f"{name}\n" for name in CLASSES).encode())
 
 
 def check_workspace(workspace: Workspace) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
+import math
 import re
 import sys
 import time
@@ -24,6 +26,11 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """One line that cannot steer the terminal."""
     return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def reconfigure_output(**options: Any) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(**options)
 
 
 def tell(message: str) -> None:
@@ -79,7 +86,20 @@ def _log_lines(title: str, total: int | None) -> Iterator[Callable[[], None]]:
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    json.dump(_finite(value), sys.stdout, indent=2, default=str)
+    print()
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    match value:
+        case float() if not math.isfinite(value):
+            return None
+        case dict():
+            return {key: _finite(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_finite(item) for item in value]
+    return value
 
 
 def show_rows(header: Sequence[str], rows: Sequence[Sequence[Any]], *, as_json: bool, as_csv: bool = False) -> None:
@@ -105,7 +125,8 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def show_csv(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. It is UTF-8 on any system."""
+    reconfigure_output(encoding="utf-8")
 
     def safe(cell: Any) -> str:
         return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell_text(cell)

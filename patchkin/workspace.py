@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from graphstore.catalogue import FORMAT_VERSION
-from graphstore.errors import InputError
+from graphstore.errors import DamagedError, InputError
 from graphstore.storage import Storage
 from pipeline.reporting import Reporter
 from pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
+from pipeline.sources import is_loose, locations
 from pipeline.tags.layout import Layout
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from pipeline.trained import Trained
 
 PathLike = str | os.PathLike[str]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 DEFAULT_WORKSPACE = Path("patchkin-workspace")
 DEFAULT_OUT = Path("patchkin-out")
@@ -74,20 +77,21 @@ class Workspace:
     ) -> Written:
         """Ingest, train, and write a mask for every photo in the workspace."""
         from pipeline.ingest import IngestOptions, ingest
-        from pipeline.outputs import check_output
-        from pipeline.predict import own_requests, write_masks
+        from pipeline.outputs import check_output, owner_of
+        from pipeline.predict import write_own_masks
         from pipeline.train import TrainOptions, train
 
         training = TrainOptions(method, background, full=full, surfaces=_optional(surfaces))
-        check_output(_path(out))
+        check_output(_path(out), owner_of(self._identity(), self.folder))
         options = IngestOptions(
             _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
             store, preset, parts or {}, _optional(weights), scheduler, training_follows=True,
         )  # fmt: skip
-        ingested = ingest(self._storage, _path(photos), options, self._reporter)
-        train(self._storage, training, self._reporter)
-        trained = self._trained(members=True)
-        written = write_masks(trained, own_requests(trained), {}, _path(out), self._reporter, overlays=overlays)
+        ingested = self._mending(ingest, self._storage, _path(photos), options, self._reporter)
+        self._mending(train, self._storage, training, self._reporter)
+        written = self._mending(
+            lambda: write_own_masks(self._trained(members=True), _path(out), self._reporter, overlays=overlays)
+        )
         return Written(written.folder, written.masks, ingested.skipped | written.skipped)
 
     def ingest(
@@ -113,7 +117,8 @@ class Workspace:
             _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
             store, preset, parts or {}, _optional(weights), scheduler,
         )  # fmt: skip
-        return (ingest.dry_run if dry_run else ingest.ingest)(self._storage, _path(photos), options, self._reporter)
+        stage = ingest.dry_run if dry_run else ingest.ingest
+        return self._mending(stage, self._storage, _path(photos), options, self._reporter)
 
     def train(
         self,
@@ -129,7 +134,7 @@ class Workspace:
         from pipeline.train import TrainOptions, train
 
         options = TrainOptions(method, background, store, full, parts or {}, _optional(surfaces))
-        train(self._storage, options, self._reporter)
+        self._mending(train, self._storage, options, self._reporter)
         return self.status()
 
     @overload
@@ -179,7 +184,7 @@ class Workspace:
 
         from pipeline import predict
 
-        trained = self._trained(weights).with_segments(segments)
+        trained = self._mending(self._trained, weights).with_segments(segments)
         if not isinstance(photos, str | os.PathLike):
             return predict.predict_array(
                 trained, np.asarray(photos), None if tags is None else _several(tags), self._reporter
@@ -187,7 +192,9 @@ class Workspace:
         found = predict.requests_for(
             trained, _path(photos), _optional(tags), Layout(tag_column, tag_separator), self._reporter
         )
-        return predict.write_masks(trained, *found, _path(out), self._reporter, overlays=overlays, scheduler=scheduler)
+        return self._mending(
+            predict.write_masks, trained, *found, _path(out), self._reporter, overlays=overlays, scheduler=scheduler
+        )
 
     def evaluate(
         self,
@@ -203,9 +210,9 @@ class Workspace:
         from pipeline.evaluate import evaluate
         from pipeline.predict import requests_for
 
-        trained = self._trained(weights).with_segments(segments)
+        trained = self._mending(self._trained, weights).with_segments(segments)
         requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
-        return evaluate(trained, requests, _path(masks), _path(classes), self._reporter)
+        return self._mending(evaluate, trained, requests, _path(masks), _path(classes), self._reporter)
 
     def fix(
         self,
@@ -222,19 +229,21 @@ class Workspace:
         """
         from pipeline.fixes import stage
 
-        return stage.fix(self._storage, label, region, community, self._reporter, dry_run=dry_run, apply=apply)
+        return self._mending(
+            stage.fix, self._storage, label, region, community, self._reporter, dry_run=dry_run, apply=apply
+        )
 
     def undo_fix(self, *, dry_run: bool = False, apply: bool = True) -> Changes:
         """Take back the last fix."""
         from pipeline.fixes import stage
 
-        return stage.undo(self._storage, self._reporter, dry_run=dry_run, apply=apply)
+        return self._mending(stage.undo, self._storage, self._reporter, dry_run=dry_run, apply=apply)
 
     def apply_fixes(self) -> Changes:
         """Bring the model up to date, and say which photos that changed."""
         from pipeline.train import TrainOptions, train
 
-        return train(self._storage, TrainOptions(), self._reporter)
+        return self._mending(train, self._storage, TrainOptions(), self._reporter)
 
     def fixes(self) -> list[Fix]:
         """The fixes in force, oldest first."""
@@ -242,7 +251,10 @@ class Workspace:
         return [Fix.of(record) for record in self._storage.ledger.fixes()]
 
     def serve(self, port: int = DEFAULT_PORT) -> None:
-        """Serve the dashboard on this machine's loopback address, until interrupted. Port 0 takes any free one."""
+        """Serve the dashboard on this machine's loopback address, until interrupted. Port 0 takes any free one.
+
+        Its link, which carries a secret, is reported as a warning, so that it shows without any set-up of logging.
+        """
         from patchkin.dashboard.server import serve
 
         serve(self, port, self._reporter)
@@ -251,13 +263,15 @@ class Workspace:
         """Take out photos or folders and, with `missing`, all whose files are gone. Returns their paths."""
         from pipeline.remove import remove
 
-        return remove(self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter)
+        return self._mending(
+            remove, self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter
+        )
 
     def export(self, kind: str, out: PathLike, *, batch: int | None = None, unsure: float | None = None) -> Path:
         """Write "png", "coco", "cvat" or "graphml". In "png", pixels less confident than `unsure` become 255."""
         from pipeline.exports.stage import export
 
-        return export(self._storage, kind, _path(out), batch, unsure, self._reporter)
+        return self._mending(export, self._storage, kind, _path(out), batch, unsure, self._reporter)
 
     def query(
         self,
@@ -270,19 +284,19 @@ class Workspace:
         """Run Cypher that only reads, or a named query. Nodes and relationships come back as dicts."""
         from pipeline.asking import ask
 
-        return ask(self._storage, cypher, parameters or {}, seconds, max_rows)
+        return self._mending(ask, self._storage, cypher, parameters or {}, seconds, max_rows)
 
     def region_graph(self, image: int) -> nx.Graph[int]:
         """One photo's regions, by id and with their properties, joined where they touch."""
         from pipeline.asking import region_graph
 
-        return region_graph(self._storage, image)
+        return self._mending(region_graph, self._storage, image)
 
     def community_graph(self) -> nx.Graph[int]:
         """The communities, by id and with their properties. Each edge has its number of `links`."""
         from pipeline.asking import community_graph
 
-        return community_graph(self._storage)
+        return self._mending(community_graph, self._storage)
 
     def classes(self) -> list[str]:
         """The name of each mask value in turn, from the background's 0."""
@@ -295,14 +309,35 @@ class Workspace:
         """Counts and settings. It needs no database server."""
         with self._storage.reading() as catalogue:
             settings, sources = catalogue.settings, catalogue.sources()
+            named = locations(sources, catalogue.files() if any(map(is_loose, sources)) else [])
         counts = [settings.counts.get(nodes, 0) for nodes in ("Image", "Region", "Community", "Label")]
         return Status(
             photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
             fixes=len(self._storage.ledger.ids()), trained=settings.trained,
             up_to_date=self._storage.is_up_to_date(settings), store=settings.store, preset=settings.preset,
-            method=settings.method, background=settings.background, sources=list(map(str, sources.values())),
+            method=settings.method, background=settings.background, sources=list(map(str, named)),
             parts=settings.parts, generation=settings.generation, format=FORMAT_VERSION,
         )  # fmt: skip
+
+    def _identity(self) -> str:
+        if not self.exists:
+            return ""
+        with self._storage.reading() as catalogue:
+            return catalogue.settings.workspace
+
+    def _mending(self, stage: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+        """Run a stage. If it meets a damaged file, rebuild all that are, and run it once more."""
+        try:
+            return stage(*arguments, **options)
+        except DamagedError as error:
+            self._rebuild(error)
+        return stage(*arguments, **options)
+
+    def _rebuild(self, cause: DamagedError) -> None:
+        from pipeline.rebuild import rebuild
+
+        self._reporter.warn(f"{cause.path} is lost or damaged. Checking the workspace, and rebuilding what it lacks.")
+        rebuild(self._storage, self._reporter)
 
     def _trained(self, weights: PathLike | None = None, *, members: bool = False) -> Trained:
         from pipeline.trained import Trained

@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from graphstore.errors import QueryError
+from graphstore.errors import NotFoundError, QueryError
+from graphstore.graph import Graph
+from graphstore.schema import COMMUNITY, IMAGE, REGION
 from graphstore.storage import Storage
 from graphstore.user_cypher import admit
+from pipeline.reporting import some_of
+from pipeline.tags.vocabulary import BACKGROUND, Vocabulary
+from pipeline.text import folded
 from queries import statement
 from queries.named import named_queries
 
 if TYPE_CHECKING:
     import networkx as nx
+
+LABEL_PARAMETERS = ("label", "tag")
+ID_PARAMETERS = {"image": IMAGE, "region": REGION, "community": COMMUNITY}
 
 
 def ask(
@@ -24,11 +32,38 @@ def ask(
             values = named.bind(parameters)
         except ValueError as error:
             raise QueryError(str(error)) from error
-        return storage.consult(lambda graph: graph.read(named.cypher, values), either_store=True)[:max_rows]
+        return _ask_named(storage, named.cypher, values)[:max_rows]
     if len(question.split()) == 1 and "(" not in question:
         raise QueryError(f"There is no named query {question!r}; `patchkin query --list` shows them.")
     query = admit(question, seconds, max_rows)
-    return storage.consult(lambda graph: graph.ask(query, parameters))
+    if lacking := sorted(query.parameters - parameters.keys()):  # Ladybug would take it for null
+        raise QueryError(f"The query needs a value for {some_of([f'${name}' for name in lacking])}.")
+    return storage.consult(lambda graph: graph.ask(query, {name: parameters[name] for name in query.parameters}))
+
+
+def _ask_named(storage: Storage, cypher: str, values: dict[str, Any]) -> pd.DataFrame:
+    """A name or id that means nothing is an error, so that an empty answer can be believed."""
+    values |= {name: _label_name(storage, values[name]) for name in LABEL_PARAMETERS if values.get(name)}
+
+    def answer(graph: Graph) -> pd.DataFrame:
+        rows = graph.read(cypher, values)
+        for name in ID_PARAMETERS.keys() & values.keys() if rows.empty else ():
+            if graph.read(statement("lookups/node", table=ID_PARAMETERS[name].name), {"id": values[name]}).empty:
+                raise NotFoundError(f"There is no {name} with the id {values[name]}.")
+        return rows
+
+    return storage.consult(answer, either_store=True)
+
+
+def _label_name(storage: Storage, tag: str) -> str:
+    with storage.reading() as catalogue:
+        vocabulary = Vocabulary(catalogue.labels(), catalogue.settings)
+    if folded(tag) == BACKGROUND:
+        return BACKGROUND
+    if not (values := vocabulary.values([tag])):
+        names = sorted(name for value, name in vocabulary.names.items() if value in vocabulary.values([name]))
+        raise NotFoundError(f"There is no label {tag!r}; choose from {some_of(names, 30)}.")
+    return vocabulary.names[values.pop()]
 
 
 def region_graph(storage: Storage, image: int) -> "nx.Graph[int]":

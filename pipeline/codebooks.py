@@ -34,14 +34,15 @@ def choose_encoding(
         return settings.encoding
 
     sample = sorted(photos)[:SAMPLE_PHOTOS]  # digests are in no order that matters
-    encoding = f"{recipe.encoding}-{digest_of(''.join(sample).encode())[:8]}"
+    with reporter.stage("Learning a codebook"):
+        decoded = for_each(_pixels, [photos[digest] for digest in sample])
+        if not (readable := [pixels for pixels in decoded if not isinstance(pixels, UnreadableError)]):
+            raise InputError("None of the photos can be read.")
+        codebook = hand_made(recipe).learn(readable, recipe.patches)
+    # Named by its content, so that one that is learned again never meets photos that another one encoded.
+    encoding = f"{recipe.encoding}-{digest_of(b''.join(part.tobytes() for part in codebook.values()))[:8]}"
+    storage.features(encoding)[CODEBOOK] = codebook
     settings.codebook_photos = len(sample)
-    if CODEBOOK not in (cache := storage.features(encoding)):
-        with reporter.stage("Learning a codebook"):
-            decoded = for_each(_pixels, [photos[digest] for digest in sample])
-            if not (readable := [pixels for pixels in decoded if not isinstance(pixels, UnreadableError)]):
-                raise InputError("None of the photos can be read.")
-            cache[CODEBOOK] = hand_made(recipe).learn(readable, recipe.patches)
     return encoding
 
 

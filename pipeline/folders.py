@@ -27,15 +27,19 @@ class Listing:
     """Reasons, by path."""
     others: Counter[str] = field(default_factory=Counter)
     """How many files of each other suffix there are."""
+    single: bool = False
+    """Whether one photo was named, and not its folder."""
+    as_named: Path | None = None
+    """The folder with its symbolic links unresolved."""
 
 
 def find_photos(where: Path) -> Listing:
     """One photo, or all below a folder apart from hidden files and patchkin's own output."""
     if where.is_file():
-        return Listing(where.parent.resolve(), [where.name])
+        return Listing(where.parent.resolve(), [where.name], single=True, as_named=where.parent.absolute())
     if not where.is_dir():
         raise InputError(f"There is no folder or photo at {where}.")
-    listing = Listing(where.resolve())
+    listing = Listing(where.resolve(), as_named=where.absolute())
     _walk(listing, "", frozenset())
     listing.paths.sort()
     if not listing.paths:

@@ -7,21 +7,20 @@ from pathlib import Path
 
 from graphstore.catalogue import Catalogue, FileRecord, Settings
 from graphstore.errors import InputError
-from graphstore.features import Arrays, FeatureCache
+from graphstore.features import FeatureCache
 from graphstore.storage import Storage
+from pipeline.caching import cannot_encode_again, encode_photos, lacking_photos
 from pipeline.codebooks import choose_encoding
-from pipeline.encoding import Encoder, choose_weights
-from pipeline.folders import Listing, digest_of, find_photos
-from pipeline.photo_tables import publish_photos
-from pipeline.photos import UnreadableError, decode
+from pipeline.encoding import choose_weights
+from pipeline.folders import Listing, find_photos
+from pipeline.photo_tables import publish_photos, with_other_regions
 from pipeline.recipes import choose_recipe
 from pipeline.reporting import Reporter, counted, some_of
 from pipeline.results import Ingested
-from pipeline.survey import Survey, survey, warnings
+from pipeline.survey import Known, Survey, survey, warnings
 from pipeline.tags.layout import Layout
 from pipeline.tags.reading import read_tags
 from pipeline.tags.vocabulary import Vocabulary, remember_rules
-from pipeline.workers import PhotoFile, for_each
 
 
 @dataclass(frozen=True)
@@ -44,70 +43,69 @@ class IngestOptions:
 def dry_run(storage: Storage, photos: Path, options: IngestOptions, reporter: Reporter) -> Ingested:
     """Say what `ingest` would do. Nothing is written."""
     listing = find_photos(photos)
-    if not storage.exists:
-        return _understand(listing, options, Settings(), {}, [], {}, reporter, thorough=True)[1]
-    with storage.reading() as catalogue:
-        known = catalogue.settings, catalogue.sources(), catalogue.files(), catalogue.labels()
-    return _understand(listing, options, *known, reporter, thorough=True)[1]
+    known = Known(Settings(), {}, [], {}, storage.features(""))
+    if storage.exists:
+        with storage.reading() as catalogue:
+            known = _known(storage, catalogue)
+    return _understand(listing, options, known, reporter, thorough=True)[1]
 
 
 def ingest(storage: Storage, photos: Path, options: IngestOptions, reporter: Reporter) -> Ingested:
     listing = find_photos(photos)
     with storage.writing(create=True) as catalogue:
-        settings, known_files = catalogue.settings, catalogue.files()
-        earlier_labels = Vocabulary(catalogue.labels(), settings).photo_labels(known_files)
+        settings, known = catalogue.settings, _known(storage, catalogue)
+        earlier_labels = Vocabulary(known.labels, settings).photo_labels(known.files)
+        lost = not storage.restore_tables(settings)
         storage.choose_store(settings, options.store)
         recipe = choose_recipe(settings, options.preset, options.parts)
         choose_weights(settings, options.weights)
-        known = settings, catalogue.sources(), known_files, catalogue.labels()
-        found, expected = _understand(listing, options, *known, reporter, thorough=False)
+        found, expected = _understand(listing, options, known, reporter, thorough=False)
 
         locations = {file.digest: found.placement.sources[file.source] / file.path for file in found.outcome()[0]}
         encoding = choose_encoding(storage, settings, recipe, locations, reporter)
         redrawn, settings.encoding = settings.encoding not in ("", encoding), encoding
         cache = storage.features(encoding)
-        encoder = Encoder.of(settings, cache)
-        cache.discard_partial_files()
-        encoded = _encode_what_is_lacking(found, cache, encoder, options.scheduler, reporter, redrawn=redrawn)
+        encoded = _encode_what_is_lacking(found, settings, cache, options.scheduler, reporter, redrawn=redrawn)
 
         files, report = found.outcome()
         if not files:
-            raise InputError(f"None of the photos in {photos} can be read.")
-        report.unmatched, report.warnings, report.encoded = expected.unmatched, expected.warnings, encoded
+            raise InputError(f"None of the photos in {photos} can be used.")
+        report.unmatched, report.warnings, report.encoded = expected.unmatched, expected.warnings, len(encoded)
         report.tags = {path: tags for path, tags in expected.tags.items() if path not in report.skipped}
+        again = [] if redrawn or lost else [photo for photo in catalogue.photos() if photo.digest in encoded]
+        redone = with_other_regions(storage, settings, again) | _record_resaved(catalogue, found.resaved, files, cache)
         report.batch = _record(catalogue, found.placement.sources, files, cache)
         publish_photos(
             storage,
             catalogue,
-            cache,
             earlier_labels,
             reporter,
-            redrawn=redrawn,
+            redrawn=redrawn or lost,
+            redone=redone,
             fill_graph=not options.training_follows,
         )
-        cache_leavers = {file.digest for file in known_files} - {file.digest for file in files}
+        cache_leavers = {file.digest for file in known.files} - {file.digest for file in files}
         storage.after_commit(partial(cache.discard, cache_leavers), cache.discard_other_presets)
     return report
 
 
+def _known(storage: Storage, catalogue: Catalogue) -> Known:
+    settings = catalogue.settings
+    return Known(
+        settings, catalogue.sources(), catalogue.files(), catalogue.labels(), storage.features(settings.encoding)
+    )
+
+
 def _understand(
-    listing: Listing,
-    options: IngestOptions,
-    settings: Settings,
-    sources: dict[str, Path],
-    files: list[FileRecord],
-    labels: dict[int, str],
-    reporter: Reporter,
-    *,
-    thorough: bool,
+    listing: Listing, options: IngestOptions, known: Known, reporter: Reporter, *, thorough: bool
 ) -> tuple[Survey, Ingested]:
-    remember_rules(settings, options.ignore_tags, options.merge_tags)
-    vocabulary = Vocabulary(labels, settings)
-    tags = read_tags(options.tags, listing, options.layout, reporter) if options.tags else None
+    remember_rules(known.settings, options.ignore_tags, options.merge_tags)
+    vocabulary = Vocabulary(known.labels, known.settings)
+    tags = read_tags(options.tags, listing, options.layout, reporter, known.sources.values()) if options.tags else None
     if tags:
         vocabulary.extend(tag for written in tags.by_path.values() for tag in written)  # refuses too many, early
-    found = survey(listing, tags, settings, sources, files, reporter, thorough=thorough)
-    settings.tags_from_files |= bool(tags)
+    found = survey(listing, tags, known, reporter, thorough=thorough)
+    known.settings.tags_from_files |= bool(tags)
     files, report = found.outcome()
     vocabulary.extend(tag for file in files for tag in file.tags or ())
 
@@ -134,51 +132,39 @@ def _understand(
 
 
 def _encode_what_is_lacking(
-    found: Survey, cache: FeatureCache, encoder: Encoder, scheduler: str | None, reporter: Reporter, *, redrawn: bool
-) -> int:
-    """Each photo goes to the cache as soon as it is done, so an interrupted ingest loses none."""
-    sources = found.placement.sources
-    lacking = [file for file in found.outcome()[0] if file.digest not in cache]
-    reachable = {file.digest: path for file in lacking if (path := sources[file.source] / file.path).is_file()}
-    if away := [str(sources[file.source] / file.path) for file in lacking if file.digest not in reachable]:
-        raise InputError(
-            f"These photos must be encoded again, but are missing: {some_of(away)}. Restore or remove them."
-        )
+    found: Survey, settings: Settings, cache: FeatureCache, scheduler: str | None, reporter: Reporter, *, redrawn: bool
+) -> set[str]:
+    """Returns the digests of the photos that it encoded."""
+    sources, (files, report) = found.placement.sources, found.outcome()
+    # A photo whose name another has taken is still known by that name, until this ingest is done.
+    paths = set(report.missing)
+    missing = {file.digest for file in files if file.source == found.placement.source and file.path in paths}
+    files = [file for file in files if file.digest not in missing]
+    files += [file for file in found.placement.files if file.digest in missing]
+    lacking = lacking_photos(cache, [(file.digest, sources[file.source] / file.path) for file in files])
     if redrawn:
-        reporter.warn(f"The regions or features change, so {counted(len(reachable), 'photo')} must be encoded again.")
-    if reachable and not scheduler:
-        encoder.prepare(reporter)
-
-    tasks = ((PhotoFile(path), digest) for digest, path in reachable.items())
-    results = reporter.track(
-        "Encoding photos", for_each(partial(encode_file, encoder), tasks, scheduler), len(reachable)
-    )
-    failed = {}
-    for result, digest in zip(results, reachable, strict=True):
-        if isinstance(result, UnreadableError):
-            failed[digest] = str(result)
-        else:
-            cache[digest] = result
+        reporter.warn(f"The regions or features change, so {counted(len(lacking), 'photo')} must be encoded again.")
+    failed = encode_photos(lacking, settings, cache, scheduler, reporter)
 
     for file in found.placement.files:
         if file.digest in failed:
-            raise InputError(
-                f"{reachable[file.digest]} must be encoded again, but {failed[file.digest]}."
-                " Ingest its folder, or remove it."
-            )
+            raise cannot_encode_again(lacking[file.digest], failed[file.digest])
     late = {file.path: failed[file.digest] for file in found.found if file.digest in failed}
     reporter.skipped(late)
     found.skipped.update(late)
-    return len(reachable) - len(failed)
+    return lacking.keys() - failed.keys()
 
 
-def encode_file(encoder: Encoder, task: tuple[PhotoFile, str]) -> Arrays:
-    """The per-photo work of an ingest, wherever it runs."""
-    file, digest = task
-    content = file.read()
-    if digest_of(content) != digest:
-        raise UnreadableError("it has changed since it was looked at")
-    return encoder.encode(decode(content)).arrays
+def _record_resaved(
+    catalogue: Catalogue, resaved: Mapping[str, str], files: list[FileRecord], cache: FeatureCache
+) -> set[int]:
+    """A picture that was saved again keeps its id, and so its fixes, unless a copy still has it. Returns those ids."""
+    kept, ids = {file.digest for file in files}, {photo.digest: photo.id for photo in catalogue.photos()}
+    successors = {ids[old]: new for new, old in resaved.items() if new in kept and old not in kept}
+    for photo, digest in successors.items():
+        height, width = cache.read(digest, "size")["size"].tolist()
+        catalogue.update_photo(photo, digest, width, height)
+    return set(successors)
 
 
 def _record(catalogue: Catalogue, sources: dict[str, Path], files: list[FileRecord], cache: FeatureCache) -> int | None:

@@ -1,14 +1,14 @@
 """Making the graph's photos, regions and labels agree with the catalogue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from graphstore import schema
-from graphstore.catalogue import Catalogue, PhotoRecord
+from graphstore.catalogue import Catalogue, PhotoRecord, Settings
 from graphstore.features import FeatureCache
-from graphstore.generations import Generation
+from graphstore.generations import DECIMALS, Generation
 from graphstore.schema import (
     ADJACENT_TO,
     COMMUNITY,
@@ -30,15 +30,16 @@ from pipeline.tags.vocabulary import Vocabulary
 def publish_photos(
     storage: Storage,
     catalogue: Catalogue,
-    cache: FeatureCache,
     earlier_labels: Mapping[str, set[int]],
     reporter: Reporter,
     *,
     redrawn: bool,
+    redone: Collection[int] = (),
     fill_graph: bool = True,
 ) -> None:
-    """Write the next generation, if anything changed. `redrawn` says that every photo has other regions now.
+    """Write the next generation, if anything changed.
 
+    `redrawn` says that every photo has other regions now, and `redone` has the ids of single ones that do.
     Without `fill_graph`, the store is left for the next command that needs it.
     """
     settings, photos, files = catalogue.settings, catalogue.photos(), catalogue.files()
@@ -48,7 +49,7 @@ def publish_photos(
 
     images = pd.DataFrame(photos, columns=PhotoRecord._fields)
     images["path"], images["tagged"] = images.digest.map(paths), images.digest.isin(labels)
-    if settings.generation and not redrawn and labels == earlier_labels:
+    if settings.generation and not (redrawn or redone) and labels == earlier_labels:
         earlier = Generation(storage.folder(settings))[IMAGE]
         if earlier.id.tolist() == images.id.tolist() and earlier.path.tolist() == images.path.tolist():
             storage.repair(settings)
@@ -59,7 +60,7 @@ def publish_photos(
             generation.clear(schema.TABLES)
             (generation.folder / MODEL_FILE).unlink(missing_ok=True)
             settings.trained = settings.up_to_date = False
-        earlier_ids = set(generation[IMAGE].id)
+        earlier_ids = set(generation[IMAGE].id).difference(redone)
         arrived = [photo for photo in photos if photo.id not in earlier_ids]
         retagged = [
             photo.id
@@ -74,10 +75,23 @@ def publish_photos(
         generation[IMAGE] = images
         generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
-        _update_regions(generation, cache, arrived, retagged)
+        _update_regions(generation, storage.features(settings.encoding), arrived, retagged)
         if fill_graph:
             with storage.editing(settings, generation):
                 pass
+
+
+def with_other_regions(storage: Storage, settings: Settings, photos: Sequence[PhotoRecord]) -> set[int]:
+    """The ids of those whose cached regions are not the graph's. Encoded again, a photo may be cut otherwise."""
+    if not photos:
+        return set()
+    regions, cache = Generation(storage.folder(settings))[REGION], storage.features(settings.encoding)
+    areas, other = regions.area.groupby(regions.id // REGIONS_PER_PHOTO), set()
+    for photo in photos:
+        before, after = areas.get_group(photo.id), cache.read(photo.digest, "areas")["areas"]
+        if len(before) != len(after) or not np.allclose(before, after, atol=10**-DECIMALS):
+            other.add(photo.id)
+    return other
 
 
 def _update_regions(
@@ -85,20 +99,22 @@ def _update_regions(
 ) -> None:
     """Add the new photos' regions, and take away what no longer holds. Training joins loose regions up again."""
     regions, adjacent = generation[REGION], generation[ADJACENT_TO]
+    settled_photos = set(generation[IMAGE].id).difference(photo.id for photo in arrived)
+    staying = (regions.id // REGIONS_PER_PHOTO).isin(settled_photos)
+    regions, departed = regions[staying].astype({"fixed": "boolean"}), not staying.all()
+    adjacent = adjacent[adjacent.source.isin(regions.id)]
+    loose = (regions.id // REGIONS_PER_PHOTO).isin(retagged)
+    regions.loc[loose, schema.LEARNED_COLUMNS] = None
+    settled = regions.id[~loose]
     if arrived:
         new_regions, new_pairs = _measured(cache, arrived)
         regions, adjacent = pd.concat([regions, new_regions]), pd.concat([adjacent, new_pairs])
-    staying = (regions.id // REGIONS_PER_PHOTO).isin(generation[IMAGE].id)
-    regions, departed = regions[staying].astype({"fixed": "boolean"}), not staying.all()
-    loose = (regions.id // REGIONS_PER_PHOTO).isin(retagged)
-    regions.loc[loose, schema.LEARNED_COLUMNS] = None
     generation[REGION] = regions
     generation[HAS_REGION] = {"source": regions.id // REGIONS_PER_PHOTO, "target": regions.id}
-    generation[ADJACENT_TO] = adjacent[adjacent.source.isin(regions.id)]
+    generation[ADJACENT_TO] = adjacent
 
     if not (loose.any() or departed):
         return
-    settled = regions.id[~loose]
     _keep_between(generation, SIMILAR_TO, settled, settled)
     communities = generation[COMMUNITY]
     sizes = _keep_between(generation, MEMBER_OF, settled, communities.id).target.value_counts()

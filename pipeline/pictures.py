@@ -1,6 +1,7 @@
 """Masks and overlays as image files."""
 
 import io
+import re
 import zlib
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -9,39 +10,34 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from PIL.PngImagePlugin import PngInfo
+from PIL.JpegImagePlugin import JpegImageFile
 
 from pipeline.arrays import Ints, Pixels, pixel_counts
 from pipeline.palette import colours
 from pipeline.photos import UnreadableError, opened
 from pipeline.tags.vocabulary import VOID
 
-CHECKSUM = "patchkin checksum"
-KEPT_AS_EDITED = "its mask has been edited and is kept; delete the mask to have it made again"
 OVERLAY_OPACITY = 0.5
 LEGEND_ROW, LEGEND_FONT_SIZE, LEGEND_CHARACTERS = 22, 14, 40
 # Pillow's own font has only basic Latin, so look first for one that the system usually has.
 WIDE_FONTS = ("Arial Unicode.ttf", "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "arial.ttf")
 
 
-def mask_png(mask: Ints, class_count: int, *, palette: bool = True, stamp: str = "") -> bytes:
+def mask_png(mask: Ints, class_count: int, *, palette: bool = True) -> bytes:
     """8 bits a pixel, or 16-bit grey when there are more classes than a palette can hold."""
     values = np.ascontiguousarray(mask, np.uint8 if class_count <= VOID else np.uint16)
     image = Image.fromarray(values)
     if palette and class_count <= VOID:
         image.putpalette(colours()[:256].tobytes())  # all 256, or Pillow packs the values into fewer bits
-    notes = PngInfo()
-    notes.add_text("comment", stamp)
-    notes.add_text(CHECKSUM, str(zlib.crc32(values.data)))
-    return image_bytes(image, "PNG", pnginfo=notes, compress_type=zlib.Z_RLE)
+    return image_bytes(image, "PNG", compress_type=zlib.Z_RLE)
 
 
-def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str], stamp: str = "") -> bytes:
+def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str]) -> bytes:
     """The photo tinted by a mask of its own size, above a legend."""
     areas = pixel_counts(mask)
     shown = [int(value) for value in np.argsort(-areas, kind="stable") if areas[value]]
     entries = [_legend_entry(value, names[value]) for value in shown if value]
-    return image_bytes(_with_legend(tinted(pixels, mask), entries), "JPEG", quality=85, comment=stamp)
+    return image_bytes(_with_legend(tinted(pixels, mask), entries), "JPEG", quality=85)
 
 
 def tinted(pixels: Pixels, mask: Ints) -> Pixels:
@@ -52,21 +48,16 @@ def tinted(pixels: Pixels, mask: Ints) -> Pixels:
     return picture
 
 
-def stamp_of(path: Path) -> str | None:
-    """What a mask or overlay was made from, as noted inside it."""
+def certifies_itself(path: Path) -> bool:
+    """Whether a file is an unedited mask or overlay of release 0.1.0, which noted inside each what it had written."""
     try:
         with opened(path) as image:
-            comment = image.info.get("comment")
-    except UnreadableError:
-        return None
-    return comment.decode(errors="replace") if isinstance(comment, bytes) else comment
-
-
-def is_edited(path: Path) -> bool:
-    """Whether a mask file is there, and is no longer as `mask_png` made it."""
-    try:
-        with opened(path) as image:
-            return image.info.get(CHECKSUM) != str(zlib.crc32(image.tobytes()))
+            if isinstance(image, JpegImageFile):  # an editor may keep the comment, but will hardly use our quality too
+                return (
+                    bool(re.fullmatch(b"[0-9a-f]{32}", image.info.get("comment", b"")))
+                    and image.quantization[0][0] == 5
+                )
+            return image.info.get("patchkin checksum") == str(zlib.crc32(image.tobytes()))
     except UnreadableError:
         return False
 

@@ -9,20 +9,33 @@ from typing import Any
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from graphstore.catalogue import PhotoRecord
+from graphstore.cores import core_count
 from graphstore.errors import InputError
-from graphstore.files import write_whole
 from pipeline.arrays import Ints, Pixels, resampled
 from pipeline.encoding import PREVIEW_SIDE, Encoded, Encoder
 from pipeline.folders import digest_of, find_photos
 from pipeline.model import Model
-from pipeline.outputs import MASKS, OVERLAYS, open_output, output_stems
+from pipeline.outputs import (
+    KEPT_AS_EDITED,
+    MASKS,
+    OVERLAYS,
+    PREDICT,
+    RUN,
+    check_clashes,
+    open_output,
+    output_stems,
+    still_runs,
+    tidy_run,
+)
+from pipeline.own_files import Entry, OwnFiles
 from pipeline.photos import UnreadableError, decode, from_array
-from pipeline.pictures import KEPT_AS_EDITED, is_edited, mask_png, overlay_jpeg, stamp_of
+from pipeline.pictures import mask_png, overlay_jpeg
 from pipeline.reporting import Reporter, some_of
 from pipeline.results import Written
 from pipeline.tags.layout import Layout
 from pipeline.trained import Trained
-from pipeline.workers import PhotoFile, core_count, for_each
+from pipeline.workers import PhotoFile, for_each
 
 
 @dataclass(frozen=True)
@@ -31,8 +44,23 @@ class Request:
     stem: str
     location: Path
     labels: set[int] | None
-    digest: str | None = None
+    photo: PhotoRecord | None = None
     """Known for the workspace's own photos, whose files need not be there."""
+
+    @property
+    def mask(self) -> str:
+        return f"{MASKS}/{self.stem}.png"
+
+    @property
+    def overlay(self) -> str:
+        return f"{OVERLAYS}/{self.stem}.jpg"
+
+    def digest(self) -> str:
+        """Empty for a file that cannot be read, which its task will then report."""
+        try:
+            return self.photo.digest if self.photo else digest_of(PhotoFile(self.location).read())
+        except UnreadableError:
+            return ""
 
 
 @dataclass(frozen=True)
@@ -41,7 +69,6 @@ class Task:
     digest: str
     encoded: Encoded | None
     labels: set[int] | None
-    stamp: str
 
 
 @dataclass(frozen=True)
@@ -60,11 +87,11 @@ class Painter:
             photo = decode(task.file.read())
             encoded, pixels = self.encoder.encode(photo), photo.pixels
         mask, _ = self.model.segment(encoded, task.labels)
-        png = mask_png(mask, len(self.names), stamp=task.stamp)
+        png = mask_png(mask, len(self.names))
         if not self.overlays:
             return png, None
         pixels = _backdrop(task, encoded) if pixels is None else pixels
-        return png, overlay_jpeg(pixels, resampled(mask, *pixels.shape[:2]), self.names, task.stamp)
+        return png, overlay_jpeg(pixels, resampled(mask, *pixels.shape[:2]), self.names)
 
 
 def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | None, reporter: Reporter) -> Ints:
@@ -91,11 +118,16 @@ def requests_for(
     ], listing.skipped
 
 
-def own_requests(trained: Trained) -> list[Request]:
-    return [
-        Request(member.path, member.stem, member.location, member.labels, member.photo.digest)
-        for member in trained.members
-    ]
+def write_own_masks(trained: Trained, out: Path, reporter: Reporter, *, overlays: bool) -> Written:
+    """Make the folder hold the masks of the workspace's photos, and none of photos that have gone or moved."""
+    requests = [Request(m.path, m.stem, m.location, m.labels, m.photo) for m in trained.members]
+    with open_output(out, trained.owner, trained.class_names) as files:
+        wanted = [entry for request in requests for entry in _entries(trained, request, request.digest())]
+        check_clashes(files, wanted, lambda entry: entry.photo)
+        if set_aside := tidy_run(files, wanted, overlays=overlays):
+            places = some_of([str(out / name) for name in set_aside])
+            reporter.warn(f"Your edits of photos that have left the workspace are now in {places}.")
+        return _paint(trained, requests, {}, files, reporter, overlays, None)
 
 
 def write_masks(
@@ -108,53 +140,72 @@ def write_masks(
     overlays: bool,
     scheduler: str | None = None,
 ) -> Written:
-    """Each file notes what it was made from, so an interrupted run resumes where it stopped."""
+    by_name = {name: request for request in requests for name in (request.mask, request.overlay)}
+    with open_output(out, trained.owner, trained.class_names) as files:
+        wanted = (entry for request in requests for entry in _entries(trained, request, ""))
+        check_clashes(files, wanted, lambda entry: by_name[entry.name].digest())
+        return _paint(trained, requests, dict(skipped), files, reporter, overlays, scheduler)
+
+
+def _paint(
+    trained: Trained,
+    requests: Sequence[Request],
+    skipped: dict[str, str],
+    files: OwnFiles,
+    reporter: Reporter,
+    overlays: bool,
+    scheduler: str | None,
+) -> Written:
+    """The record says what each file was made from, so an interrupted run resumes where it stopped."""
     encoder = replace(trained.encoder, threads=core_count() if len(requests) == 1 and not scheduler else 1)
     painter = Painter(encoder, trained.model, trained.class_names, overlays)
-    open_output(out, painter.names)
-    if not scheduler and any(request.digest is None for request in requests):
+    if not scheduler and any(request.photo is None for request in requests):
         encoder.prepare(reporter)
-    skipped, started = dict(skipped), list[Request]()
-
-    def places(request: Request) -> list[Path]:
-        return [out / MASKS / f"{request.stem}.png", *[out / OVERLAYS / f"{request.stem}.jpg"] * overlays]
+    started: list[tuple[Request, list[Entry]]] = []
+    kept: list[str] = []
 
     def tasks() -> Iterator[Task]:
         for request in requests:
-            file = PhotoFile(request.location)
-            try:
-                digest = request.digest or digest_of(file.read())
-            except UnreadableError as error:
-                skipped[request.path] = str(error)
+            digest = request.digest()
+            entries = [still_runs(files, entry) for entry in _entries(trained, request, digest)[: 1 + overlays]]
+            if all(map(files.confirm, entries)):
                 advance()
-                continue
-            stamp = digest_of(
-                repr((digest, trained.model_digest, painter.names, request.labels and sorted(request.labels))).encode()
-            )
-            if all(place.exists() and stamp_of(place) == stamp for place in places(request)):
-                advance()
-            elif is_edited(places(request)[0]):
-                skipped[request.path] = KEPT_AS_EDITED
+            elif files.is_foreign(request.mask):
+                skipped[request.path] = KEPT_AS_EDITED.format(request.mask)
                 advance()
             else:
-                started.append(request)
-                known = request.digest or digest in trained.cache
-                yield Task(file, digest, trained.cached(digest) if known else None, request.labels, stamp)
+                started.append((request, entries))
+                cached = trained.cached(digest) if request.photo or (digest and digest in trained.cache) else None
+                yield Task(PhotoFile(request.location), digest, cached, request.labels)
 
     with reporter.stage("Writing masks", len(requests)) as advance:
         for position, result in enumerate(for_each(painter, tasks(), scheduler)):
+            request, entries = started[position]
             if isinstance(result, UnreadableError):
-                skipped[started[position].path] = str(result)
+                skipped[request.path] = str(result)
             else:
-                for place, content in zip(places(started[position]), filter(None, result), strict=True):
-                    write_whole(place, content, durable=False)
+                contents = zip(entries, filter(None, result), strict=True)
+                kept += [entry.name for entry, content in contents if not files.write(entry, content)]
             advance()
 
     reporter.skipped(skipped)
-    masks = {request.path: places(request)[0] for request in requests if request.path not in skipped}
+    if kept:
+        reporter.warn(f"Kept, as they are not as patchkin wrote them: {some_of(kept)}.")
+    masks = {request.path: files.folder / request.mask for request in requests if request.path not in skipped}
     if not masks:
         raise InputError("Every photo was skipped, so no mask was written.")
-    return Written(out, masks, skipped)
+    return Written(files.folder, masks, skipped)
+
+
+def _entries(trained: Trained, request: Request, digest: str) -> list[Entry]:
+    """For a photo's mask and its overlay."""
+    labels = None if request.labels is None else sorted(request.labels)
+    stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels)).encode())
+    if request.photo:
+        command, origin = RUN, f"{trained.settings.workspace}/{request.photo.id}"
+    else:
+        command, origin = PREDICT, digest_of(bytes(request.location))
+    return [Entry(name, command, digest, origin, stamp) for name in (request.mask, request.overlay)]
 
 
 def _labels_of(trained: Trained, tags: dict[str, tuple[str, ...]], reporter: Reporter) -> dict[str, set[int]]:

@@ -21,7 +21,7 @@ def label_regions(training: Training, model: Model, names: Sequence[str]) -> Non
     """Give each region the label of most of its pixels. What another method found before is cleared."""
 
     def labelled(photo: int) -> Arrays:
-        encoded, tags = training.encoded(photo), training.tags
+        encoded, tags = training.encoded(photo), training.given_tags
         regions = encoded.regions()
         scores = model.scores(encoded, set(training.values[tags.present[photo]]) if tags.known[photo] else None)
         label, confidence = majority(regions, *model.decide(encoded, scores, regions.shape))

@@ -8,7 +8,9 @@ from graphstore.catalogue import FileRecord
 from graphstore.errors import InputError
 from graphstore.storage import Storage
 from pipeline.photo_tables import publish_photos
+from pipeline.rebuild import restore_features
 from pipeline.reporting import Reporter, some_of
+from pipeline.sources import is_loose
 from pipeline.tags.vocabulary import Vocabulary
 
 
@@ -17,29 +19,44 @@ def remove(storage: Storage, paths: Sequence[Path], *, missing: bool, reporter: 
     if not paths and not missing:
         raise InputError("Name the photos or folders to remove, or give --missing.")
     with storage.writing() as catalogue:
-        storage.choose_store(catalogue.settings, None)
-        sources, files = catalogue.sources(), catalogue.files()
+        settings, sources, files = catalogue.settings, catalogue.sources(), catalogue.files()
+        storage.choose_store(settings, None)
         leaving = _named(paths, sources, files)
         if missing:
-            if away := [str(folder) for folder in sources.values() if not folder.is_dir()]:
-                reporter.warn(
-                    f"Kept the photos of {some_of(away)}, which is away as a whole. To remove them, name the folder."
-                )
-            leaving |= {
-                file
-                for file in files
-                if sources[file.source].is_dir() and not (sources[file.source] / file.path).exists()
-            }
+            leaving |= _missing(sources, [file for file in files if file not in leaving], reporter)
         staying = [file for file in files if file not in leaving]
 
-        cache = storage.features(catalogue.settings.encoding)
-        earlier_labels = Vocabulary(catalogue.labels(), catalogue.settings).photo_labels(files)
+        earlier_labels = Vocabulary(catalogue.labels(), settings).photo_labels(files)
         catalogue.replace_files(sources, staying)
-        publish_photos(storage, catalogue, cache, earlier_labels, reporter, redrawn=False)
-        storage.after_commit(
-            partial(cache.discard, {file.digest for file in leaving} - {file.digest for file in staying})
-        )
+        if lost := not storage.restore_tables(settings):
+            restore_features(storage, catalogue, reporter)  # only now, as those that leave may be beyond restoring
+        publish_photos(storage, catalogue, earlier_labels, reporter, redrawn=lost)
+        unused = {file.digest for file in leaving} - {file.digest for file in staying}
+        storage.after_commit(partial(storage.features(settings.encoding).discard, unused))
     return sorted(file.path for file in leaving)
+
+
+def _missing(sources: dict[str, Path], files: list[FileRecord], reporter: Reporter) -> set[FileRecord]:
+    """The files that were deleted. Those on a drive that is not mounted look much the same, and must stay."""
+    if away := [str(folder) for folder in sources.values() if not folder.is_dir()]:
+        reporter.warn(f"Kept the photos of {some_of(away)}, which is away as a whole. To remove them, name the folder.")
+    files = [file for file in files if sources[file.source].is_dir()]
+    gone = {file for file in files if not (sources[file.source] / file.path).exists()}
+
+    emptied = {file.source for file in gone} - {file.source for file in files if file not in gone}
+    folders = {sources[file.source] / folder for file in gone for folder in Path(file.path).parents}
+    bare = {sources[name] for name in emptied if not is_loose(name)} | set(filter(_is_bare, folders))
+    if bare:
+        raise InputError(
+            f"Nothing was removed: all photos of {some_of(sorted(map(str, bare)))} are missing, as they would be if its"
+            " drive were not mounted. To remove them, name the folder."
+        )
+    return gone
+
+
+def _is_bare(folder: Path) -> bool:
+    """Whether it looks like a mount point without its drive, or is a link to one."""
+    return not any(folder.glob("[!.]*")) if folder.is_dir() else folder.is_symlink()
 
 
 def _named(paths: Sequence[Path], sources: dict[str, Path], files: list[FileRecord]) -> set[FileRecord]:

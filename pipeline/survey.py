@@ -1,21 +1,36 @@
 """The quick first half of an ingest: look at the folder and the tags, and say what was understood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphstore.catalogue import FileRecord, Settings
-from pipeline.changes import Placement, place, reconcile
+from graphstore.errors import DamagedError
+from graphstore.features import FeatureCache
+from pipeline.changes import reconcile
+from pipeline.encoding import PREVIEW_SIDE, Encoded
 from pipeline.folders import Listing, digest_of, fingerprint
-from pipeline.photos import UnreadableError, decode, opened
+from pipeline.likeness import same_picture
+from pipeline.photos import UnreadableError, decode, stored_size
 from pipeline.reporting import Reporter, counted, some_of
 from pipeline.results import Ingested
+from pipeline.sources import Placement, place
 from pipeline.tags.advice import merges, worries
-from pipeline.tags.annotations import folder_tags
+from pipeline.tags.class_folders import TagsByPath, folder_tags, is_folder_tag, overruled, tags_in_class_folders
 from pipeline.tags.reading import MatchedTags
 from pipeline.tags.vocabulary import Vocabulary
-from pipeline.text import tidy
 from pipeline.workers import PhotoFile, for_each
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the workspace holds before an ingest."""
+
+    settings: Settings
+    sources: dict[str, Path]
+    files: list[FileRecord]
+    labels: dict[int, str]
+    cache: FeatureCache
 
 
 @dataclass(frozen=True)
@@ -23,81 +38,46 @@ class Survey:
     placement: Placement
     found: list[FileRecord]
     gone: set[FileRecord]
+    resaved: dict[str, str]
+    """The earlier digest of each file that has changed and still shows the same picture, by its new digest."""
     skipped: dict[str, str]
 
     def outcome(self) -> tuple[list[FileRecord], Ingested]:
         """The catalogue's files after this ingest, leaving out whatever has been skipped so far."""
-        files, report = reconcile(
-            self.placement.files, [file for file in self.found if file.path not in self.skipped], self.gone
-        )
+        found = [file for file in self.found if file.path not in self.skipped]
+        files, report = reconcile(self.placement.files, found, self.gone, self.resaved)
         report.skipped = self.skipped
         return files, report
 
 
-def survey(
-    listing: Listing,
-    tags: MatchedTags | None,
-    settings: Settings,
-    sources: dict[str, Path],
-    files: list[FileRecord],
-    reporter: Reporter,
-    *,
-    thorough: bool,
-) -> Survey:
+def survey(listing: Listing, tags: MatchedTags | None, known: Known, reporter: Reporter, *, thorough: bool) -> Survey:
     """Only new and changed files are read. Unless `thorough`, only their headers are decoded."""
-    seen = {(sources[file.source] / file.path, file.fingerprint): file.digest for file in files}
-
-    def identify(path: str) -> tuple[str, str]:
-        location = listing.folder / path
-        mark = fingerprint(location) if location.is_file() else ""
-        if (location, mark) in seen:
-            return seen[location, mark], mark
-        content = PhotoFile(location).read()
-        if thorough:
-            decode(content, long_side=64)
-        with opened(content):
-            return digest_of(content), mark
-
-    answers = reporter.track("Looking at files", for_each(identify, listing.paths), len(listing.paths))
-    identities, skipped = {}, dict(listing.skipped)
-    for answer, path in zip(answers, listing.paths, strict=True):
-        if isinstance(answer, UnreadableError):
-            skipped[path] = str(answer)
-        else:
-            identities[path] = answer
-
-    placement = place(listing.folder, {path: digest for path, (digest, _) in identities.items()}, sources, files)
+    identities, skipped = _identify(listing, known, reporter, thorough=thorough)
+    digests = {path: digest for path, (digest, _) in identities.items()}
+    placement = place(listing.folder, digests, known.sources, known.files, single=listing.single)
     source, prefix = placement.source, placement.prefix
-    if tags:
-        tags_by_path = {prefix + path: written for path, written in tags.by_path.items()}
-        # A first tag file for most of a folder shows that its subfolders were never meant as labels.
-        if not settings.tags_from_files and 2 * len(tags.by_path) > len(listing.paths):
-            untagged = [file._replace(tags=None) if placement.covers(file) else file for file in placement.files]
-            placement = replace(placement, files=untagged)
-    elif settings.tags_from_files:
-        tags_by_path = {}
-    else:
-        folders = folder_tags([prefix + path for path in identities])
-        tags_by_path = {path: tuple(filter(None, map(tidy, names))) for path, names in folders.items()}
-        if tags_by_path:
-            reporter.say(f"With no tag file, the names of subfolders tag {counted(len(tags_by_path), 'photo')}.")
+    found = [FileRecord(source, prefix + path, *identity, None) for path, identity in identities.items()]
+    resaved = _resaved(placement, found, known.cache)
 
-    found = [
-        FileRecord(source, prefix + path, *identity, tags_by_path.get(prefix + path))
-        for path, identity in identities.items()
-    ]
-    present = {file.digest for file in found}
-    listed = {(source, file.path) for file in found}
+    if tags:
+        tags_by_path: TagsByPath = {prefix + path: written for path, written in tags.by_path.items()}
+        if not known.settings.tags_from_files:
+            placement = _without_overruled_tags(placement, tags_by_path, reporter)
+    else:
+        tags_by_path = _folder_tags(placement, found, resaved, known.settings, reporter)
+    found = [file._replace(tags=tags_by_path.get(file.path)) for file in found]
+
+    present, listed = set(digests.values()), {(source, file.path) for file in found}
     gone = {
         file
         for file in placement.files
         if (file.source, file.path) not in listed
-        and (placement.covers(file) or file.digest in present)
+        and ((placement.covers(file) and not listing.single) or file.digest in present)
         # A source that is away as a whole may be an unplugged drive, and says nothing about its files.
         and placement.sources[file.source].is_dir()
         and not (placement.sources[file.source] / file.path).exists()
     }
-    return Survey(placement, found, gone, {prefix + path: reason for path, reason in skipped.items()})
+    return Survey(placement, found, gone, resaved, {prefix + path: reason for path, reason in skipped.items()})
 
 
 def warnings(files: list[FileRecord], report: Ingested, vocabulary: Vocabulary) -> Iterator[str]:
@@ -112,3 +92,78 @@ def warnings(files: list[FileRecord], report: Ingested, vocabulary: Vocabulary) 
     if labels and (untagged := [file.path for file in files if file.digest not in labels]):
         yield f"Untagged, so their labels will be predicted: {some_of(untagged)}."
     yield from worries(labels, vocabulary.names)
+
+
+def _identify(
+    listing: Listing, known: Known, reporter: Reporter, *, thorough: bool
+) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
+    """The digest and fingerprint of each photo, and the reasons for skipping the other files."""
+    seen = {(known.sources[file.source] / file.path, file.fingerprint): file.digest for file in known.files}
+
+    def identify(path: str) -> tuple[str, str]:
+        location = listing.folder / path
+        mark = fingerprint(location) if location.is_file() else ""
+        if (location, mark) in seen:
+            return seen[location, mark], mark
+        content = PhotoFile(location).read()
+        stored_size(content)
+        if thorough:
+            decode(content, long_side=64)
+        return digest_of(content), mark
+
+    answers = reporter.track("Looking at files", for_each(identify, listing.paths), len(listing.paths))
+    identities, skipped = {}, dict(listing.skipped)
+    for answer, path in zip(answers, listing.paths, strict=True):
+        if isinstance(answer, UnreadableError):
+            skipped[path] = str(answer)
+        else:
+            identities[path] = answer
+    return identities, skipped
+
+
+def _resaved(placement: Placement, found: list[FileRecord], cache: FeatureCache) -> dict[str, str]:
+    before = {file.path: file.digest for file in placement.files if file.source == placement.source}
+    digests = {file.digest for file in placement.files}
+    changed = [file for file in found if file.path in before and file.digest not in digests]
+
+    def is_same(file: FileRecord) -> bool:
+        photo = decode(PhotoFile(placement.sources[file.source] / file.path).read(), PREVIEW_SIDE)
+        try:
+            return same_picture(Encoded(cache.read(before[file.path], "preview")).rgb(), photo.pixels)
+        except DamagedError:
+            return False
+
+    answers = zip(for_each(is_same, changed), changed, strict=True)
+    return {file.digest: before[file.path] for same, file in answers if same is True}
+
+
+def _known_tags(placement: Placement) -> TagsByPath:
+    return {
+        file.path: file.tags for file in placement.files if file.source == placement.source and file.tags is not None
+    }
+
+
+def _without_overruled_tags(placement: Placement, rows: TagsByPath, reporter: Reporter) -> Placement:
+    if not (paths := overruled(_known_tags(placement), rows) - rows.keys()):
+        return placement
+    reporter.warn(f"The tag file shows that its folder's name is no tag of {some_of(sorted(paths))}.")
+    files = [
+        file._replace(tags=None) if placement.covers(file) and file.path in paths else file for file in placement.files
+    ]
+    return replace(placement, files=files)
+
+
+def _folder_tags(
+    placement: Placement, found: list[FileRecord], resaved: Mapping[str, str], settings: Settings, reporter: Reporter
+) -> TagsByPath:
+    known = _known_tags(placement)
+    if settings.tags_from_files:
+        # A photo that a tag file has described, or left untagged, stays so wherever it lies.
+        settled = {file.digest for file in placement.files if not is_folder_tag(file.path, file.tags or ())}
+        paths = [file.path for file in found if resaved.get(file.digest, file.digest) not in settled]
+        tags = tags_in_class_folders(paths, known)
+    else:
+        tags = folder_tags([file.path for file in found], known)
+    if tags:
+        reporter.say(f"With no tag file, the names of subfolders tag {counted(len(tags), 'photo')}.")
+    return tags

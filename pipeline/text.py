@@ -3,8 +3,6 @@
 import unicodedata
 from pathlib import Path
 
-import chardet
-
 from graphstore.errors import InputError
 
 # What editors and spreadsheets save. Among all code pages, a few accented letters are too little to tell by.
@@ -24,6 +22,8 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 
 def read_text(path: Path, megabytes: int) -> str:
+    import chardet  # `status` has no need to wait for it
+
     content = read_bytes(path, megabytes)
     try:
         return content.decode(

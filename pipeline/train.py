@@ -8,8 +8,19 @@ import numpy as np
 
 from graphstore.catalogue import EMBEDDED, Catalogue, Settings
 from graphstore.errors import InputError, WorkspaceError
+from graphstore.generations import Generation
 from graphstore.ledger import FixRecord
-from graphstore.schema import COMMUNITY, IMAGE, LABELED_AS, LINKED_TO, MEMBER_OF, REGION, REGIONS_PER_PHOTO, SIMILAR_TO
+from graphstore.schema import (
+    COMMUNITY,
+    IMAGE,
+    LABELED_AS,
+    LINKED_TO,
+    MEMBER_OF,
+    REGION,
+    REGIONS_PER_PHOTO,
+    SIMILAR_TO,
+    TABLES,
+)
 from graphstore.storage import Storage
 from pipeline.arrays import Ints
 from pipeline.communities.naming import name_communities
@@ -23,6 +34,7 @@ from pipeline.results import Changes
 from pipeline.tags.vocabulary import Vocabulary, class_names
 from pipeline.trained import members_of
 from pipeline.training_set import Training
+from pipeline.workers import within_core_count
 
 METHODS = ("communities", "graphlet-cut")
 
@@ -37,6 +49,8 @@ class TrainOptions:
     full: bool = False
     parts: Mapping[str, object] = field(default_factory=dict)
     surfaces: Path | None = None
+    without_fix: int | None = None
+    """The id of one that is being taken back."""
 
     def __post_init__(self) -> None:
         if self.method not in (None, *METHODS):
@@ -48,12 +62,13 @@ def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> Change
         settings = catalogue.settings
         _apply(options, settings)
         storage.choose_store(settings, options.store)
-        if storage.is_up_to_date(settings):
+        fixes = [fix for fix in storage.ledger.fixes() if fix.id != options.without_fix]
+        if settings.up_to_date and settings.applied_fixes == [fix.id for fix in fixes]:
+            _check_files(storage, catalogue)
             storage.repair(settings)
             reporter.say("The model is up to date.")
             return Changes([], 0)
 
-        fixes = storage.ledger.fixes()
         changes = _train_generation(storage, catalogue, settings, fixes, reporter)
         settings.trained = settings.up_to_date = True
         settings.applied_fixes = [fix.id for fix in fixes]
@@ -71,7 +86,11 @@ def _train_generation(
 ) -> Changes:
     _require_contrast(catalogue)
     cache = storage.features(settings.encoding)
-    with storage.next_generation(settings) as generation, storage.editing(settings, generation) as graph:
+    with (
+        within_core_count(),
+        storage.next_generation(settings) as generation,
+        storage.editing(settings, generation) as graph,
+    ):
         with reporter.stage("Reading the graph"):
             training = Training.load(settings, catalogue, fixes, cache, generation, graph, reporter)
         values = np.concatenate([[0], training.values])
@@ -86,6 +105,16 @@ def _train_generation(
         changed = (before.notna() & (before != generation[REGION].label)).to_numpy()
         paths = generation[IMAGE].path.iloc[np.unique(training.regions.photo[changed])]
     return Changes(paths.tolist(), int(changed.sum()))
+
+
+def _check_files(storage: Storage, catalogue: Catalogue) -> None:
+    """Raise a DamagedError for what a training would have stumbled on or written anew."""
+    folder, cache = storage.folder(catalogue.settings), storage.features(catalogue.settings.encoding)
+    Model.load(folder / MODEL_FILE)
+    for table in TABLES:
+        Generation(folder).count(table)
+    for photo in catalogue.photos():
+        cache.read(photo.digest, "size")
 
 
 def _fixed_regions(training: Training, values: Ints) -> dict[str, Ints]:

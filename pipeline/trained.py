@@ -1,6 +1,7 @@
 """A trained workspace as it stands at one moment, for the stages that make masks."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +12,9 @@ from graphstore.storage import Storage
 from pipeline.encoding import Encoded, Encoder, choose_weights
 from pipeline.folders import digest_of
 from pipeline.model import MODEL_FILE, Model
-from pipeline.outputs import output_stems
+from pipeline.outputs import Owner, output_stems, owner_of
 from pipeline.reporting import Reporter
+from pipeline.sources import output_paths
 from pipeline.tags.vocabulary import Vocabulary, class_names
 
 
@@ -31,6 +33,7 @@ class Member:
 @dataclass(frozen=True)
 class Trained:
     settings: Settings
+    owner: Owner
     model: Model
     model_digest: str
     vocabulary: Vocabulary
@@ -51,6 +54,7 @@ class Trained:
             vocabulary, cache = Vocabulary(catalogue.labels(), settings), storage.features(settings.encoding)
             return cls(
                 settings,
+                owner_of(settings.workspace, storage.root),
                 model := Model.load(path),
                 digest_of(path.read_bytes()),
                 vocabulary,
@@ -59,7 +63,7 @@ class Trained:
                 members_of(catalogue, vocabulary) if members else [],
             )
 
-    @property
+    @cached_property
     def class_names(self) -> list[str]:
         return class_names(self.vocabulary.names)
 
@@ -75,7 +79,7 @@ class Trained:
 def members_of(catalogue: Catalogue, vocabulary: Vocabulary) -> list[Member]:
     sources, files = catalogue.sources(), catalogue.files()
     photos, labels = {photo.digest: photo for photo in catalogue.photos()}, vocabulary.photo_labels(files)
-    paths = [f"{file.source}/{file.path}" if len(sources) > 1 else file.path for file in files]
+    paths = output_paths(files)
     return [
         Member(path, stem, sources[file.source] / file.path, photos[file.digest], labels.get(file.digest))
         for file, path, stem in zip(files, paths, output_stems(paths), strict=True)

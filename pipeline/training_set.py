@@ -11,6 +11,7 @@ from scipy import sparse
 
 from graphstore import schema
 from graphstore.catalogue import Catalogue, Settings
+from graphstore.errors import DamagedError
 from graphstore.features import FeatureCache
 from graphstore.generations import Generation
 from graphstore.graph import GraphWriter
@@ -18,12 +19,14 @@ from graphstore.ledger import FixRecord
 from pipeline.arrays import Ints
 from pipeline.collection import Regions, Tags
 from pipeline.encoding import HAND_MADE, Encoded
+from pipeline.featureless import is_featureless, sitting_out
 from pipeline.fixes.placing import Fixes, place_fixes
 from pipeline.matrices import photo_tags, positions
 from pipeline.normalised_cut import adjacency
 from pipeline.recipes import Recipe, recipe_of
-from pipeline.reporting import Reporter
+from pipeline.reporting import Reporter, some_of
 from pipeline.tags.vocabulary import Vocabulary
+from pipeline.workers import in_threads
 
 INPUT_TABLES = (schema.IMAGE, schema.LABEL, schema.REGION, schema.HAS_REGION, schema.TAGGED, schema.ADJACENT_TO)
 
@@ -44,6 +47,9 @@ class Training:
     values: Ints
     regions: Regions
     tags: Tags
+    """As they teach."""
+    given_tags: Tags
+    """As they restrict each photo's mask."""
     fixes: Fixes
 
     @classmethod
@@ -66,6 +72,8 @@ class Training:
         wanted = ["descriptors"] if recipe.features in HAND_MADE else ["descriptors", "attention"]
         read = [cache.read(digest, *wanted) for digest in digests]
         cached = {name: np.concatenate([arrays.pop(name) for arrays in read]) for name in wanted}
+        if len(cached["descriptors"]) != len(table):  # photos were encoded again by a command that was cut short
+            raise DamagedError(generation.folder.parent)
         regions = Regions(
             packed=cached["descriptors"],
             photo=positions(photo_ids, table.id // schema.REGIONS_PER_PHOTO),
@@ -73,7 +81,8 @@ class Training:
             attention=cached.get("attention"),
             centring=not recipe.histograms,
         )
-        tags = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))
+        given = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))
+        tags = _without_featureless(given, digests, images.path, cache, reporter)
         fixes = place_fixes(
             records,
             partial(_column, Vocabulary(catalogue.labels(), settings), values.tolist(), settings.background),
@@ -82,7 +91,7 @@ class Training:
         )
         return cls(
             settings, recipe, cache, generation, graph, reporter,
-            digests, photo_ids, region_ids, values, regions, tags, fixes,
+            digests, photo_ids, region_ids, values, regions, tags, given, fixes,
         )  # fmt: skip
 
     def encoded(self, photo: int) -> Encoded:
@@ -93,6 +102,16 @@ class Training:
         return adjacency(
             positions(self.region_ids, edges.source), positions(self.region_ids, edges.target), len(self.regions)
         )
+
+
+def _without_featureless(
+    tags: Tags, digests: list[str], paths: "pd.Series[str]", cache: FeatureCache, reporter: Reporter
+) -> Tags:
+    featureless = in_threads(lambda digest: is_featureless(Encoded(cache.read(digest, "size", "preview"))), digests)
+    out = sitting_out(np.fromiter(featureless, bool), tags.present)
+    if out.any():
+        reporter.warn(f"Too small, thin or blank to learn from, though they get masks: {some_of(paths[out].tolist())}.")
+    return Tags(tags.present & ~out[:, None], tags.known & ~out)
 
 
 def _column(vocabulary: Vocabulary, values: list[int], background: bool, label: str) -> int | None:

@@ -1,7 +1,6 @@
 """Running one function over many photos: on this machine's cores, or on a Dask cluster."""
 
 import operator
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -12,8 +11,9 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from graphstore.cores import core_count
 from graphstore.errors import InputError, PatchkinError, first_line
 from pipeline.folders import MAX_FILE_MEGABYTES
 from pipeline.photos import UnreadableError
@@ -88,8 +88,9 @@ def _in_order(pool: AbstractContextManager[Pool[Item]], items: Iterable[Item]) -
             yield pending.popleft().result()
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def within_core_count() -> AbstractContextManager[object]:
+    """BLAS and OpenMP start a thread for each of the machine's cores, whatever a container's quota."""
+    return threadpool_limits({pool["prefix"]: min(pool["num_threads"], core_count()) for pool in threadpool_info()})
 
 
 def _attempt(function: Callable[[Item], Result], item: Item) -> Result | UnreadableError:

@@ -24,6 +24,7 @@ server.default_listen_address=127.0.0.1
 server.bolt.enabled=true
 server.bolt.listen_address=127.0.0.1:{port}
 server.http.enabled=false
+initial.dbms.default_database={database}
 server.memory.pagecache.size=1g
 db.tx_log.preallocate=false
 db.tx_log.rotation.retention_policy=keep_none
@@ -49,13 +50,13 @@ def fetch_jars() -> None:
 
 
 class Server:
-    def __init__(self, home: Path, port: int, password: str) -> None:
+    def __init__(self, home: Path, port: int, password: str, database: str = "neo4j") -> None:
         self.home, self.port, self.password = home, port, password
         self.address = f"bolt://127.0.0.1:{port}"
         self._environment = os.environ | {"NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")}
         fetch_jars()
         (home / "conf").mkdir(parents=True)
-        (home / "conf" / "neo4j.conf").write_text(CONFIGURATION.format(port=port))
+        (home / "conf" / "neo4j.conf").write_text(CONFIGURATION.format(port=port, database=database))
         command = self._java("org.neo4j.cli.AdminTool", "dbms", "set-initial-password", "--", password)
         subprocess.run(command, env=self._environment, stdout=subprocess.DEVNULL, check=True)
 

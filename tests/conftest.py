@@ -81,7 +81,7 @@ def server(tmp_path_factory):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    server = Server(tmp_path_factory.mktemp("neo4j"), port, "a-test-password")
+    server = Server(tmp_path_factory.mktemp("neo4j"), port, "a-test-password", database="herd")  # not the usual name
     server.start()
     yield server
     server.kill()
@@ -93,7 +93,7 @@ def bolt(server, monkeypatch):
 
     def run(cypher, **parameters):
         with neo4j.GraphDatabase.driver(server.address, auth=("neo4j", server.password)) as driver:
-            return [record.data() for record in driver.execute_query(cypher, parameters, database_="neo4j").records]
+            return [record.data() for record in driver.execute_query(cypher, parameters).records]
 
     monkeypatch.setenv("NEO4J_USERNAME", "neo4j")
     monkeypatch.setenv("NEO4J_PASSWORD", server.password)

@@ -32,6 +32,19 @@ class Recorder(Reporter):
         return "\n".join(self.messages)
 
 
+class At(Reporter):
+    """Does something as a stage begins."""
+
+    def __init__(self, title, action):
+        self.title, self.action = title, action
+
+    @contextmanager
+    def stage(self, title, total=None):
+        if title == self.title:
+            self.action()
+        yield lambda: None
+
+
 class Project:
     """A user's folder: photos/, tags.csv and a workspace."""
 
@@ -86,6 +99,15 @@ def rows(workspace, cypher, **parameters):
     """Straight from the store, which spares the process that a user's query would start."""
     frame = workspace._storage.consult(lambda graph: graph.read(cypher, parameters))
     return [tuple(row) for row in frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+
+
+def tags_in_graph(project, path):
+    cypher = "MATCH (:Image {path: $path})-[:TAGGED]->(l:Label) RETURN l.name"
+    return sorted(name for (name,) in rows(project.workspace, cypher, path=path))
+
+
+def iou(one, other):
+    return (one & other).sum() / (one | other).sum()
 
 
 def whole_graph(workspace):

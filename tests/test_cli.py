@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -12,8 +13,9 @@ from pathlib import Path
 import pytest
 import typer
 
-from patchkin import Reporter
+from patchkin import Reporter, Workspace
 from patchkin.cli import app
+from patchkin.demo import make_demo_set
 from pipeline.backbone.weights import DINOV2_SMALL, hub_weights
 from pipeline.recipes import PARTS, PRESETS
 from tests.helpers import patchkin, read_masks
@@ -54,6 +56,22 @@ def test_the_demo_runs_offline_on_a_local_copy_of_the_weights(tmp_path):
     assert (status["photos"], status["labels"], status["preset"]) == (48, 3, "balanced")
     truth = ["patchkin-demo/photos", "--masks", "patchkin-demo/masks", "--classes", "patchkin-demo/classes.txt"]
     assert json.loads(patchkin("evaluate", *truth, "--json", cwd=tmp_path).stdout)["miou"] > 75
+
+
+def test_the_commands_that_the_demo_prints_run_without_an_active_environment(tmp_path):
+    def shell(line):
+        environment = os.environ | {"PATH": os.defpath}
+        return subprocess.run(
+            line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+        )
+
+    # A preset that the workspace remembers makes the demo quick.
+    make_demo_set(tmp_path / "patchkin-demo", count=2)
+    Workspace(tmp_path / "my work").ingest(tmp_path / "patchkin-demo/photos", preset="fast")
+    printed = shell(f"{shlex.quote(str(Path(sys.executable).with_name('patchkin')))} demo -w 'my work'").stdout
+    query, serve = printed.splitlines()[-2:]
+    assert "astronaut" in shell(query).stdout
+    assert "--port" in shell(f"{serve} --help").stdout
 
 
 def test_the_demo_leaves_a_real_collection_alone(trained, tmp_path):

@@ -6,12 +6,11 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
 
 import pytest
 
-from patchkin import Reporter, StoreError, Workspace, WorkspaceError
-from tests.helpers import Project, patchkin, same_masks, whole_graph
+from patchkin import StoreError, Workspace, WorkspaceError
+from tests.helpers import At, Project, patchkin, same_masks, whole_graph
 
 
 def add_batch(project, unseen):
@@ -31,19 +30,6 @@ def undisturbed(scenes, unseen, trained, tmp_path_factory):
         step()
         graphs.append(whole_graph(project.workspace))
     return graphs, project.out / "masks"
-
-
-class At(Reporter):
-    """Does something as a stage begins."""
-
-    def __init__(self, title, action):
-        self.title, self.action = title, action
-
-    @contextmanager
-    def stage(self, title, total=None):
-        if title == self.title:
-            self.action()
-        yield lambda: None
 
 
 def assert_resumes(project, undisturbed):

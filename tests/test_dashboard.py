@@ -1,11 +1,13 @@
 """The dashboard as `patchkin serve` runs it, in a real browser."""
 
 import http.client
+import mimetypes
 import re
 import shutil
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -22,7 +24,7 @@ STRANGE_NAME = "<b onclick=alert(1)>'{{7*7}}.jpg"
 
 @pytest.fixture(scope="module")
 def served(scenes, trained, tmp_path_factory):
-    """A project in which a tag and a file name look like markup, with the `address` of its dashboard."""
+    """A project in which a tag and a file name look like markup, with its dashboard's `link` and `address`."""
     folder = tmp_path_factory.mktemp("served")
     shutil.copytree(scenes / "photos", folder / "photos")
     project, tags = Project(folder, trained.folder), read_tags(scenes / "tags.csv")
@@ -33,7 +35,8 @@ def served(scenes, trained, tmp_path_factory):
     project.workspace.train()
     command = [sys.executable, "-m", "patchkin", "serve", "--port", "0", "-w", project.workspace.folder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        project.address = re.search(r"http://\S+/", server.stderr.readline()).group()
+        project.link = re.search(r"http://\S+", server.stderr.readline()).group()
+        project.address = project.link.partition("?")[0]
         yield project
         server.terminate()
         assert server.stderr.read() == ""
@@ -55,9 +58,23 @@ def page(browser, served):
     page.on("dialog", lambda dialog: problems.append(dialog.message))
     page.on("console", lambda message: "Content Security" in message.text and problems.append(message.text))
     page.on("request", lambda request: request.url.startswith(served.address) or problems.append(request.url))
+    page.request.get(served.link)
     yield page
     page.close()
     assert problems == []
+
+
+def answer(served, method, path, headers):
+    with closing(http.client.HTTPConnection(urlsplit(served.address).netloc)) as connection:
+        connection.request(method, path.replace(served.address, "/"), headers=headers)
+        return connection.getresponse()
+
+
+def signed_in(workspace):
+    app = create_app(workspace)
+    client = app.test_client()
+    client.get("/", query_string={"token": app.config.get("TOKEN")})
+    return client
 
 
 def assert_shown(picture):
@@ -163,6 +180,8 @@ def test_console(page, tmp_path):
     run(f"COPY (MATCH (r:Region) RETURN r.id) TO '{tmp_path}/stolen.csv'")
     expect(page.locator(".error")).to_contain_text("only reads")
     assert not list(tmp_path.iterdir())
+    run("WITH 1 AS a$ CALL show_tables() RETURN *")
+    expect(page.locator(".error")).to_contain_text("CALL is not allowed")
 
     page.get_by_label("Named queries").select_option("review-queue")
     page.get_by_role("button", name="Run").click()
@@ -184,14 +203,49 @@ def test_console(page, tmp_path):
         ("GET", "/pictures/photo/999", {}, 404),
         ("GET", "/pictures/region/1999", {}, 404),
         ("GET", "/communities/99999", {}, 404),
+        ("GET", "/photos?tag=zebra", {}, 404),
         ("GET", "/photos?batch=-1", {}, 400),
     ],
 )
 def test_only_its_own_pages_and_pictures(served, method, path, headers, status):
-    connection = http.client.HTTPConnection(urlsplit(served.address).netloc)
-    connection.request(method, path, headers=headers)
-    assert connection.getresponse().status == status
-    connection.close()
+    cookie = answer(served, "GET", served.link, {"Host": "localhost:9"} if status == 200 else {}).getheader(
+        "Set-Cookie"
+    )
+    assert answer(served, method, path, {"Cookie": cookie.partition(";")[0], **headers}).status == status
+
+
+@pytest.mark.parametrize("secret", ["", "?token=", "?token=guess", "?token=%C3%A9"])
+def test_another_account_sees_and_changes_nothing_without_the_link(served, secret):
+    served.workspace.fix("cup", region=7003, apply=False)
+    headers = {"Origin": served.address.rstrip("/"), "Cookie": f"patchkin-{urlsplit(served.address).port}=guess"}
+    asked = [("GET", "/"), ("GET", "/pictures/photo/1"), ("POST", "/cypher"), ("POST", "/fixes/undo")]
+    statuses = {answer(served, method, path + secret, headers).status for method, path in asked}
+    assert (statuses, served.workspace.undo_fix(apply=False).fix.target) == ({403}, 7003)
+
+
+def test_the_link_lets_a_browser_in_and_its_secret_leaves_the_address(browser, served):
+    page = browser.new_page()
+    page.goto(served.address)
+    expect(page.locator("body")).to_contain_text("Open the link")
+    page.goto(served.link)
+    expect(page.locator("#photos strong")).to_have_text("28")
+    assert (page.url, page.evaluate("document.cookie")) == (served.address, "")
+    page.close()
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(trained, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))  # as a Windows registry may
+    client = signed_in(trained)
+    types = {name: client.get(f"/static/{name}").mimetype for name in ("fixes.js", "style.css", "icon.svg")}
+    assert types == {"fixes.js": "text/javascript", "style.css": "text/css", "icon.svg": "image/svg+xml"}
+
+
+def test_a_picture_whose_cached_file_is_damaged_is_made_again(copied):
+    client = signed_in(copied)
+    before = client.get("/pictures/photo/1").data
+    digest = copied._trained(members=True).members[0].photo.digest
+    next(copied.folder.glob(f"features/*/*/{digest}.*")).write_bytes(b"")
+    assert client.get("/pictures/photo/1", follow_redirects=True).data == before
 
 
 def test_it_listens_on_one_loopback_address_and_explains_a_taken_port(served):
@@ -209,7 +263,7 @@ def test_pages_follow_an_ingest_and_say_what_a_method_lacks(project, store):
 
     restore = project.hold_back([f"scene-{number:02}.jpg" for number in range(7, 28)])
     project.ingest(store=store)
-    client = create_app(project.workspace).test_client()
+    client = signed_in(project.workspace)
     assert all("not trained yet" in text(path) for path in ("/", "/communities", "/review"))
     assert "no label yet" in text("/regions/1005")
 

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 from scipy import sparse
 
-from patchkin import InputError, WorkspaceError
+from patchkin import InputError, StoreError, Workspace, WorkspaceError
 from pipeline.arrays import resampled, unit
 from pipeline.fixes.placing import Fixes, points_inside
 from pipeline.fixes.review import review_priorities
 from pipeline.fixes.spreading import constrain, spread
-from tests.helpers import patchkin, read_masks, regions_of, rows, whole_graph
+from tests.helpers import At, patchkin, read_masks, regions_of, rows, whole_graph
 
 
 def largest_community(workspace, label):
@@ -81,6 +81,44 @@ def test_a_fix_made_during_an_ingest_is_kept_for_the_next_train(copied):
         copied.fix("cup", region=7003)
     copied.train()
     assert labels_of(copied, [7003]) == {"cup"}
+
+
+def interrupted(workspace):
+    def press_ctrl_c():
+        raise KeyboardInterrupt
+
+    return Workspace(workspace.folder, reporter=At("Labelling regions", press_ctrl_c))
+
+
+def test_an_undo_that_fails_takes_nothing_back(copied, bolt, monkeypatch):
+    for region in (7003, 7004):
+        copied.fix("cup", region=region, apply=False)
+    copied.train(store=bolt.address)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted(copied).undo_fix()
+    with copied._storage.writing(), pytest.raises(WorkspaceError, match="Another patchkin"):
+        copied.undo_fix()
+    with monkeypatch.context() as patch:
+        patch.delenv("NEO4J_PASSWORD")
+        with pytest.raises(StoreError, match="password"):
+            copied.undo_fix()
+    assert copied.undo_fix().fix.target == 7004
+    assert [fix.target for fix in copied.fixes()] == [7003]
+    assert rows(copied, "MATCH (r:Region) WHERE r.fixed RETURN r.id") == [(7003,)]
+    assert copied.status().up_to_date
+
+
+def test_repeating_a_fix_stores_it_once_unless_another_has_overridden_it(copied):
+    with pytest.raises(KeyboardInterrupt):
+        interrupted(copied).fix("cup", region=7003)
+    for label, region in [("cat", 2003), ("cup", 7003), ("cat", 7003), ("cup", 7003)]:
+        copied.fix(label, region=region, apply=False)
+    assert [(fix.label, fix.target) for fix in copied.fixes()] == [
+        ("cup", 7003),
+        ("cat", 2003),
+        ("cat", 7003),
+        ("cup", 7003),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,7 @@ import pytest
 from PIL import Image
 
 from patchkin import InputError, Workspace, WorkspaceError
-from tests.helpers import read_masks, read_tags, rows, whole_graph, write_tags
-
-
-def tags_in_graph(project, path):
-    cypher = "MATCH (:Image {path: $path})-[:TAGGED]->(l:Label) RETURN l.name"
-    return sorted(name for (name,) in rows(project.workspace, cypher, path=path))
+from tests.helpers import read_masks, read_tags, rows, tags_in_graph, whole_graph, write_tags
 
 
 def cached(project):
@@ -23,7 +18,7 @@ def test_ingest_tells_every_kind_of_change_by_content(project, unseen, store):
     project.run(store=store)
     ids, photos = project.ids(), project.photos
     shutil.copy(unseen / "photos/scene-00.jpg", photos / "new.jpg")
-    shutil.copy(unseen / "photos/scene-01.jpg", photos / "scene-01.jpg")
+    Image.open(photos / "scene-01.jpg").resize((480, 360)).save(photos / "scene-01.jpg", quality=60)
     (photos / "scene-02.jpg").rename(photos / "moved.jpg")
     shutil.copy(photos / "scene-07.jpg", photos / "twin.jpg")
     (photos / "scene-05.jpg").unlink()
@@ -34,7 +29,7 @@ def test_ingest_tells_every_kind_of_change_by_content(project, unseen, store):
     assert found == (["new.jpg"], ["scene-01.jpg"], ["moved.jpg"], ["twin.jpg"], ["scene-04.jpg"], ["scene-05.jpg"])
     assert (report.batch, report.encoded, cached(project)) == (2, 2, 29)
     ids["moved.jpg"] = ids.pop("scene-02.jpg")
-    assert project.ids() == ids | {"new.jpg": 29, "scene-01.jpg": 30}
+    assert project.ids() == ids | {"new.jpg": 29}
     tags = [tags_in_graph(project, path) for path in ("scene-01.jpg", "moved.jpg", "scene-07.jpg", "scene-04.jpg")]
     assert tags == [["cat"], ["cup"], ["astronaut", "cup"], ["cat"]]
 
@@ -140,15 +135,6 @@ def test_class_folders_tag_photos_until_a_tag_file_is_given(project):
     assert project.workspace.classes() == ["background", "astronaut", "cat", "cup"]
 
 
-def test_a_forgotten_tag_file_undoes_what_subfolders_said(project):
-    (project.photos / "2026").mkdir()
-    (project.photos / "scene-00.jpg").rename(project.photos / "2026/no row.jpg")
-    project.ingest(tags=None)
-    assert tags_in_graph(project, "2026/no row.jpg") == ["2026"]
-    project.ingest()
-    assert tags_in_graph(project, "2026/no row.jpg") == []
-
-
 def test_tag_rules_are_remembered_and_merges_reported(project):
     project.retag({"scene-01.jpg": [" CAT", "blurry"], "scene-08.jpg": ["kitten"]})
     project.ingest(ignore_tags=["blurry"], merge_tags={"kitten": "cat"})
@@ -165,15 +151,6 @@ def test_another_preset_says_what_it_encodes_again(project):
     assert project.ingest(preset="balanced").encoded == 4
     assert "4 photos must be encoded again" in project.recorder.text
     assert (project.ids(), cached(project), project.workspace.status().trained) == (ids, 4, False)
-
-
-def test_a_damaged_cache_file_is_made_again(project):
-    project.ingest()
-    next(project.workspace.folder.glob("features/*/*/*.safetensors")).write_bytes(b"")
-    with pytest.raises(WorkspaceError, match="ingest the photos again"):
-        project.workspace.train()
-    assert project.ingest().encoded == 1
-    assert project.workspace.train().trained
 
 
 def test_an_unknown_format_is_refused_by_name(trained, tmp_path):

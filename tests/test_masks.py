@@ -203,10 +203,8 @@ def test_predict_redoes_only_what_is_missing_or_outdated(trained, unseen, tmp_pa
     (tmp_path / "out/overlays/scene-00.jpg").unlink()
     shutil.copy(photos / "scene-02.jpg", photos / "scene-01.jpg")
     trained.predict(photos, tmp_path / "out")
-    assert [name for name, path in masks.items() if path.stat().st_mtime_ns != written[name]] == [
-        "scene-00.jpg",
-        "scene-01.jpg",
-    ]
+    assert [name for name, path in masks.items() if path.stat().st_mtime_ns != written[name]] == ["scene-01.jpg"]
+    assert (tmp_path / "out/overlays/scene-00.jpg").is_file()
 
 
 def test_an_edited_mask_outlives_a_new_prediction(trained, unseen, tmp_path):

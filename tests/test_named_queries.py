@@ -157,7 +157,7 @@ def test_every_named_query(varied, store):
         assert wanted, name
         assert found == [pytest.approx(row, abs=0.006) for row in sorted(wanted, key=lambda row: str(row[:2]))], name
     assert len(varied.query("photos")) == 28
-    assert varied.query("doubtful-regions", {"label": "' OR true //"}).empty
+    assert varied.query("photos", {"text": "' OR true //"}).empty
 
     with varied._storage.writing() as catalogue, varied._storage.graph(catalogue.settings) as graph:
         if store != "embedded":
@@ -177,3 +177,27 @@ def test_every_named_query(varied, store):
 def test_wrong_parameters_are_named(trained, parameters, cause):
     with pytest.raises(QueryError, match=cause):
         trained.query("doubtful-regions", parameters)
+
+
+def test_a_label_may_be_spelled_as_a_tag_may(copied, scenes):
+    copied.ingest(scenes / "photos", merge_tags={"kitten": "cat"})
+    for name, parameter in (("doubtful-regions", "label"), ("photos", "tag")):
+        expected = copied.query(name, {parameter: "cat"})
+        assert len(expected)
+        assert all(copied.query(name, {parameter: tag}).equals(expected) for tag in (" CAT", "Kitten"))
+    assert set(copied.query("communities", {"label": "Background"}).label) == {"background"}
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "cause"),
+    [
+        ("communities", {"label": "zebra"}, "no label 'zebra'; choose from astronaut, cat, cup"),
+        ("photo-tags", {"image": 99}, "no image with the id 99"),
+        ("regions-like", {"region": 1999}, "no region with the id 1999"),
+        ("community-regions", {"community": 99999}, "no community with the id 99999"),
+    ],
+)
+def test_asking_about_what_is_not_there_is_an_error_and_no_empty_answer(trained, name, parameters, cause):
+    with pytest.raises(QueryError, match=cause):
+        trained.query(name, parameters)
+    assert trained.query("photo-tags", {"image": 7}).empty  # a negative

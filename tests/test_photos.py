@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,6 +33,8 @@ def saved(image, kind, **options):
 
 
 def oriented(pixels, orientation, kind="JPEG"):
+    if kind == "HEIF":  # nothing that we depend on can write it, so these were made from STORED once
+        return (Path(__file__).parent / f"data/orientation-{orientation}.heic").read_bytes()
     exif = Image.Exif()
     exif[0x0112] = orientation
     return saved(Image.fromarray(pixels), kind, exif=exif.tobytes())

@@ -1,12 +1,16 @@
 """One suite for both stores, then what only a server can show."""
 
+import logging
+import os
+import re
 import shutil
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
-from patchkin import QueryError, StoreError, Workspace
+from patchkin import InputError, QueryError, StoreError, Workspace
 from pipeline.communities import stage
 from tests.helpers import read_tags, rows, same_masks, whole_graph
 
@@ -90,7 +94,15 @@ def test_graphs_for_networkx(project, store):
     assert len(communities) == len(graph["Community"])
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"rubbish" * 9999)])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        os.unlink,
+        lambda path: path.write_bytes(b"rubbish" * 9999),
+        partial(os.truncate, length=0),
+        partial(os.truncate, length=10**6),
+    ],
+)
 def test_a_lost_graph_file_is_rebuilt(trained, tmp_path, damage):
     copy = Workspace(shutil.copytree(trained.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("features")))
     damage(next(copy.folder.rglob("*.lbug")))
@@ -148,3 +160,28 @@ def test_a_wrong_password_changes_nothing_and_none_is_ever_kept(project, bolt, s
         project.workspace.train(full=True)
     assert project.workspace.status() == status
     assert len(project.workspace.predict(project.photos / "scene-00.jpg", project.folder / "offline").masks) == 1
+
+
+def test_the_database_is_the_one_in_the_address_or_else_the_users_home(copied, bolt, monkeypatch):
+    with pytest.raises(StoreError, match="flock"):
+        copied.train(store=f"{bolt.address}/flock")
+    for store in (bolt.address, f"{bolt.address}/herd", bolt.address.replace("bolt", "neo4j") + "/herd/"):
+        copied.train(store=store)
+        assert len(copied.query("photos")) == 28
+    monkeypatch.setenv("NEO4J_DATABASE", "flock")
+    with pytest.raises(InputError, match="'herd', but NEO4J_DATABASE is 'flock'"):
+        copied.query("photos")
+
+
+def test_training_reads_with_the_bookmarks_of_its_own_writes(project, bolt, caplog):
+    project.hold_back([f"scene-{number:02}.jpg" for number in range(7, 28)])
+    with caplog.at_level(logging.DEBUG, "neo4j.io"):
+        project.run(store=bolt.address)
+    newest, reads = None, 0
+    for message in caplog.messages:
+        if returned := re.search(r"S: SUCCESS .*'bookmark': '(.*?)'", message):
+            newest = returned[1]
+        elif "C: RUN" in message and "'mode': 'r'" in message:
+            assert newest in message
+            reads += 1
+    assert reads

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from patchkin import InputError
-from pipeline.folders import Listing
-from pipeline.tags.annotations import folder_tags
+from pipeline.folders import Listing, find_photos
+from pipeline.tags.class_folders import folder_tags
 from pipeline.tags.layout import Layout
 from pipeline.tags.reading import read_tags
 from tests.helpers import Recorder
@@ -160,8 +161,8 @@ def test_voc_objects_but_not_their_parts(read, tmp_path):
 
 
 def test_class_folders():
-    tags = folder_tags(["dog/1.jpg", "train/cat/2019/2.jpg", "3.jpg"])
-    assert tags == {"dog/1.jpg": ["dog"], "train/cat/2019/2.jpg": ["cat"]}
+    tags = folder_tags(["dog/1.jpg", "train/cat/2019/2.jpg", "3.jpg"], {})
+    assert tags == {"dog/1.jpg": ("dog",), "train/cat/2019/2.jpg": ("cat",)}
 
 
 def test_xml_entities_are_refused(read):
@@ -209,3 +210,40 @@ def test_any_table_reads_back(read, tags, shape, delimiter, joiner, quoting, new
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=newline)
     writer.writerows([*above, *(row[:: -1 if backwards else 1] for row in table)])
     assert read(text.getvalue().encode(encoding), photos=tags) == {name: tuple(sorted(tags[name])) for name in tags}
+
+
+@pytest.mark.parametrize(
+    "folder", ["day1", "./day1", "2026/day1", "D:\\camera\\day1", "/mnt/monday", "/mnt/sunday", "images"]
+)
+def test_a_row_that_names_another_folder_is_no_match(tmp_path, folder):
+    for name in ("day2", "monday", "images"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "tags.csv").write_text(f"image,tags\n{folder}/IMG_1.jpg,cow\n")
+    with pytest.raises(InputError, match=r"No row .* in the folder 'day2'"):
+        read_tags(
+            tmp_path / "tags.csv", Listing(tmp_path / "day2", ["IMG_1.jpg"]), Layout(), Recorder(), [Path("/sunday")]
+        )
+
+
+@pytest.mark.parametrize("folder", ["day2", "link", "images", "D:\\camera\\day2", "https://example.org/upload"])
+def test_a_row_may_name_the_same_folder_otherwise(tmp_path, folder):
+    (tmp_path / "day2").mkdir()
+    (tmp_path / "day2/IMG_1.jpg").touch()
+    (tmp_path / "link").symlink_to(tmp_path / "day2")
+    (tmp_path / "tags.csv").write_text(f"image,tags\n{folder}/IMG_1.jpg,cow\n")
+    found = read_tags(tmp_path / "tags.csv", find_photos(tmp_path / "link"), Layout(), Recorder())
+    assert found.by_path == {"IMG_1.jpg": ("cow",)}
+
+
+def test_rows_of_other_photos_are_counted_and_not_kept(read, monkeypatch):
+    monkeypatch.setattr("pipeline.tags.grids.MOST_UNMATCHED_CELLS", 1_000, raising=False)
+    others = "".join(f"other-{number}.jpg,dog;cat\n" for number in range(50_000))
+    table = f"image,tags\n{others}a.jpg,cow;grass\nb.jpg,traffic light\nc.jpg,\n".encode()
+    read("image,tags\na.jpg,cow\n")  # so that no import is counted
+    tracemalloc.start()
+    found = read(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == CLEAN
+    assert "No photo for 50,000 rows" in read.recorder.text
+    assert peak < 6 * len(table)

@@ -38,7 +38,7 @@ class Site:
         self.workspace, self.applier = workspace, Applier(workspace)
         self._loading = threading.Lock()
         workspace._storage.settings()  # refuses a workspace without photos
-        self._snapshot = Snapshot(workspace)
+        self._snapshot = workspace._mending(Snapshot, workspace)
 
     def snapshot(self) -> Snapshot:
         with self._loading:

@@ -1,6 +1,9 @@
 """Running DINOv2: one photo a call, so that features never depend on their batch."""
 
+import os
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -75,29 +78,36 @@ def _gpu_works() -> bool:
     return GPU in onnxruntime.get_available_providers() and GPU in _start_session(_probe(), GPU).get_providers()
 
 
-def _probe() -> Path:
-    path = _cache_folder() / f"probe-v{GRAPH_VERSION}.onnx"
-    if not path.is_file():
+def _probe() -> Path | bytes:
+    def build() -> bytes:
         from pipeline.backbone.onnx_graph import int8_product
 
-        write_whole(path, int8_product(_PROBE_MATRIX))
-    return path
+        return int8_product(_PROBE_MATRIX)
+
+    return _cached("probe", build)
 
 
-def _built_graph(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, int8: bool) -> Path:
-    path = _cache_folder() / f"{checkpoint.sha256[:12]}-{'int8' if int8 else 'float'}-v{GRAPH_VERSION}.onnx"
-    if not path.is_file():
+def _built_graph(checkpoint: Checkpoint, folder: Path | None, reporter: Reporter, *, int8: bool) -> Path | bytes:
+    def build() -> bytes:
         from safetensors.numpy import load_file
 
         from pipeline.backbone.onnx_graph import dinov2
 
         file = local_weights(checkpoint, folder) if folder and folder.exists() else hub_weights(checkpoint, reporter)
-        write_whole(path, dinov2(checkpoint, load_file(file), int8=int8))
-    return path
+        return dinov2(checkpoint, load_file(file), int8=int8)
+
+    return _cached(f"{checkpoint.sha256[:12]}-{'int8' if int8 else 'float'}", build)
 
 
-def _cache_folder() -> Path:
-    return Path(hub.HF_ASSETS_CACHE) / "patchkin"
+def _cached(name: str, build: Callable[[], bytes]) -> Path | bytes:
+    """A graph's file in the cache, or the graph itself if it had to be built. The cache may be read-only."""
+    path = Path(hub.HF_ASSETS_CACHE) / "patchkin" / f"{name}-v{GRAPH_VERSION}.onnx"
+    if os.access(path, os.R_OK):
+        return path
+    graph = build()
+    with suppress(OSError):
+        write_whole(path, graph)
+    return graph
 
 
 def _start_session(graph: Path | bytes, provider: str = CPU, threads: int = 1) -> onnxruntime.InferenceSession:

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
-from graphstore.files import replacing
 from pipeline.arrays import Ints, Pixels, pixel_counts
 from pipeline.exports.selection import Selection
 from pipeline.trained import Member
@@ -40,8 +39,7 @@ def export_coco(selection: Selection, out: Path) -> None:
         ],
         "annotations": [{"id": number, **annotation} for number, annotation in enumerate(found, 1)],
     }
-    with replacing(out) as scratch:
-        scratch.write_text(json.dumps(document), encoding="ascii")
+    out.write_text(json.dumps(document), encoding="ascii")
 
 
 def annotations(mask: Ints) -> list[dict[str, Any]]:

@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from graphstore.files import replacing
 from pipeline.arrays import Ints, Pixels, pixel_counts
 from pipeline.exports.selection import Selection
 from pipeline.palette import colours
@@ -20,7 +19,7 @@ def export_cvat(selection: Selection, out: Path) -> None:
         # The format is made of lines, and Windows reads a backslash in a zip as a folder.
         return " ".join(member.stem.replace("\\", "_").splitlines()), *mask_files(mask)
 
-    with replacing(out) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with zipfile.ZipFile(out, "w") as archive:
         archive.writestr("labelmap.txt", label_map(selection.trained.class_names))
         stems = []
         for stem, by_class, by_object in selection.each(convert):

@@ -9,7 +9,6 @@ from xml.sax.saxutils import escape
 import pandas as pd
 
 from graphstore import schema
-from graphstore.files import replacing
 from graphstore.generations import Generation
 from graphstore.storage import Storage
 from pipeline.exports.selection import check_batch
@@ -20,14 +19,13 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export_graphml(storage: Storage, out: Path, batch: int | None, reporter: Reporter) -> None:
-    storage.settings()
     with storage.reading() as catalogue:
         generation = Generation(storage.folder(catalogue.settings))
         tables = {table: generation[table] for table in schema.TABLES}
     check_batch(batch, set(tables[schema.IMAGE].batch))
     if batch is not None:
         _keep_batch(tables, batch)
-    with reporter.stage("Exporting"), replacing(out) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with reporter.stage("Exporting"), out.open("w", encoding="utf-8") as file:
         file.writelines(_lines(tables))
 
 

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from PIL import ExifTags, Image
+from PIL import Image
 
 from graphstore.errors import InputError
-from graphstore.files import write_whole
 from pipeline.arrays import Ints, Pixels
 from pipeline.exports.selection import Selection
 from pipeline.folders import digest_of
-from pipeline.outputs import CLASSES, MASKS, open_output
-from pipeline.photos import UnreadableError, decode, opened
-from pipeline.pictures import KEPT_AS_EDITED, image_bytes, is_edited, mask_png
+from pipeline.outputs import CLASSES, EXPORT, KEPT_AS_EDITED, MASKS, check_clashes, open_output
+from pipeline.own_files import Entry
+from pipeline.photos import UnreadableError, decode, plain_format
+from pipeline.pictures import image_bytes, mask_png
 from pipeline.tags.vocabulary import VOID
 from pipeline.trained import Member
 from pipeline.workers import PhotoFile
@@ -29,22 +29,30 @@ def export_png(selection: Selection, out: Path, unsure: float | None) -> None:
         if file.relative_to(out).with_suffix("").as_posix().partition("/")[2] not in stems:
             raise InputError(f"{file} is not part of this export; give an empty folder as --out.")
     names = selection.trained.class_names
-    open_output(out, names, (IMAGES, MASKS, CLASSES))
 
-    def write(member: Member, mask: Ints, confidence: Pixels) -> tuple[str, str | None]:
-        if is_edited(mask_file := out / MASKS / f"{member.stem}.png"):
-            return member.path, KEPT_AS_EDITED
+    def contents(member: Member, mask: Ints, confidence: Pixels) -> dict[str, bytes] | UnreadableError:
         try:
-            suffix, content = _upright_copy(member)
+            suffix, copy = _upright_copy(member)
         except UnreadableError as error:
-            return member.path, str(error)
+            return error
         if unsure:
             mask[confidence < unsure * 255] = VOID
-        write_whole(out / IMAGES / (member.stem + suffix), content, durable=False)
-        write_whole(mask_file, mask_png(mask, len(names), palette=False), durable=False)
-        return member.path, None
+        return {
+            f"{IMAGES}/{member.stem}{suffix}": copy,
+            f"{MASKS}/{member.stem}.png": mask_png(mask, len(names), palette=False),
+        }
 
-    skipped = {path: reason for path, reason in selection.each(write) if reason}
+    skipped = {}
+    with open_output(out, selection.trained.owner, names, (IMAGES, MASKS, CLASSES)) as files:
+        check_clashes(files, (Entry(f"{MASKS}/{stem}.png", EXPORT) for stem in stems), lambda entry: entry.photo)
+        for pair, member in zip(selection.each(contents), selection.members, strict=True):
+            if isinstance(pair, UnreadableError):
+                skipped[member.path] = str(pair)
+            elif kept := [name for name, content in pair.items() if files.is_foreign(name, unless=content)]:
+                skipped[member.path] = KEPT_AS_EDITED.format(kept[0])  # both, or they would no longer match
+            else:
+                for name, content in pair.items():
+                    files.write(Entry(name, EXPORT, member.photo.digest), content)
     selection.reporter.skipped(skipped)
     if len(skipped) == len(stems):
         raise InputError("Every photo was skipped, so nothing was exported.")
@@ -55,11 +63,9 @@ def _upright_copy(member: Member) -> tuple[str, bytes]:
     content = PhotoFile(member.location).read()
     if digest_of(content) != member.photo.digest:
         raise UnreadableError("it has changed since it was ingested")
-    with opened(content) as image:
-        lossless = image.format not in ("JPEG", "MPO", "HEIF", "AVIF")
-        plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L")
-        as_it_is = plain and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-    if not as_it_is:
+    kind, plain = plain_format(content)
+    lossless = kind not in ("JPEG", "MPO", "HEIF", "AVIF")
+    if not (plain and kind in ("JPEG", "PNG")):
         upright = Image.fromarray(decode(content, long_side=None).pixels)
         content = (
             image_bytes(upright, "PNG", compress_level=2) if lossless else image_bytes(upright, "JPEG", quality=95)

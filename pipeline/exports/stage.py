@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from graphstore.errors import InputError
-from graphstore.files import own, owned_names
 from graphstore.storage import Storage
 from pipeline.exports.coco import export_coco
 from pipeline.exports.cvat import export_cvat
 from pipeline.exports.graphml import export_graphml
 from pipeline.exports.png import export_png
 from pipeline.exports.selection import Selection
+from pipeline.outputs import EXPORT
+from pipeline.own_files import Entry, OwnFiles
 from pipeline.reporting import Reporter
 from pipeline.trained import Trained
 
@@ -19,23 +20,19 @@ FILE_NAMES = {"coco": "annotations.json", "cvat": "cvat.zip", "graphml": "graph.
 
 def export(storage: Storage, kind: str, out: Path, batch: int | None, unsure: float | None, reporter: Reporter) -> Path:
     """Returns the file or folder written."""
-    if kind != "png":
-        if kind not in FILE_NAMES:
-            raise InputError(f"There is no export {kind!r}; choose from png, {', '.join(FILE_NAMES)}.")
-        if unsure is not None:
-            raise InputError("--unsure applies only to the png export.")
-        out = out / FILE_NAMES[kind] if out.is_dir() else out
-        # It may be the very COCO file that the tags came from.
-        if out.exists() and out.name not in owned_names(out.parent):
-            raise InputError(f"{out} was not written by patchkin and would be overwritten; choose another --out.")
-
-    if kind == "graphml":
-        export_graphml(storage, out, batch, reporter)
-    else:
-        selection = Selection(Trained.load(storage, reporter, members=True), batch, reporter)
-        if kind == "png":
-            export_png(selection, out, unsure)
-            return out
-        (export_coco if kind == "coco" else export_cvat)(selection, out)
-    own(out.parent, [out.name])
+    if kind == "png":
+        export_png(Selection(Trained.load(storage, reporter, members=True), batch, reporter), out, unsure)
+        return out
+    if kind not in FILE_NAMES:
+        raise InputError(f"There is no export {kind!r}; choose from png, {', '.join(FILE_NAMES)}.")
+    if unsure is not None:
+        raise InputError("--unsure applies only to the png export.")
+    out = out / FILE_NAMES[kind] if out.is_dir() else out
+    storage.settings()
+    with OwnFiles(out.parent) as files, files.replacing(Entry(out.name, EXPORT)) as scratch:
+        if kind == "graphml":
+            export_graphml(storage, scratch, batch, reporter)
+        else:
+            selection = Selection(Trained.load(storage, reporter, members=True), batch, reporter)
+            (export_coco if kind == "coco" else export_cvat)(selection, scratch)
     return out

@@ -1,9 +1,11 @@
-"""Making and taking back fixes. Either is safe on disk before any training starts."""
+"""Making and taking back fixes.
+
+A fix is stored before training and deleted after it, so repeating a command that failed does its one job.
+"""
 
 from dataclasses import replace
 
 from graphstore.errors import InputError
-from graphstore.ledger import FixRecord
 from graphstore.storage import BusyError, Storage
 from pipeline.fixes.proposing import proposed
 from pipeline.reporting import Reporter
@@ -27,23 +29,22 @@ def fix(
     record = proposed(storage, *targets[0], label)
     if dry_run:
         return replace(preview(storage, [*storage.ledger.fixes(), record], reporter), fix=Fix.of(record))
-    return _applied(storage, storage.ledger.add(record), reporter, now=apply)
+    record = storage.ledger.add(record)
+    try:
+        return replace(train(storage, TrainOptions(), reporter) if apply else Changes([], 0), fix=Fix.of(record))
+    except BusyError:
+        raise BusyError(
+            f"Another patchkin is writing to {storage.root}. The change is recorded, and the next train applies it."
+        ) from None
 
 
 def undo(storage: Storage, reporter: Reporter, *, dry_run: bool, apply: bool) -> Changes:
     storage.settings()
     if not (records := storage.ledger.fixes()):
         raise InputError("There is no fix to take back.")
+    last = records[-1]
     if dry_run:
-        return replace(preview(storage, records[:-1], reporter), fix=Fix.of(records[-1]))
-    storage.ledger.discard(records[-1].id)
-    return _applied(storage, records[-1], reporter, now=apply)
-
-
-def _applied(storage: Storage, record: FixRecord, reporter: Reporter, *, now: bool) -> Changes:
-    try:
-        return replace(train(storage, TrainOptions(), reporter) if now else Changes([], 0), fix=Fix.of(record))
-    except BusyError:
-        raise BusyError(
-            f"Another patchkin is writing to {storage.root}. The change is recorded, and the next train applies it."
-        ) from None
+        return replace(preview(storage, records[:-1], reporter), fix=Fix.of(last))
+    changes = train(storage, TrainOptions(without_fix=last.id), reporter) if apply else Changes([], 0)
+    storage.ledger.discard(last.id)
+    return replace(changes, fix=Fix.of(last))

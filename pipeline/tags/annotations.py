@@ -1,8 +1,8 @@
-"""Tags from JSON Lines, COCO, VOC and class folders."""
+"""Tags from JSON Lines, COCO and VOC."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -20,7 +20,6 @@ from pipeline.text import read_text
 MAX_JSON_MEGABYTES = 500
 MAX_XML_MEGABYTES = 10
 _NOT_SPACE = re.compile(r"\S")
-_SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "images", "photos"}
 
 
 def json_tags(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
@@ -53,12 +52,6 @@ def voc_tags(where: Path, photos: PhotoNames) -> TagList:
         name = own_name if own_name in photos else (root.findtext("{*}filename") or own_name).strip()
         rows.append((name, [tag.text or "" for tag in root.findall("{*}object/{*}name")]))
     return TagList(rows, counted(len(files), "VOC file"))
-
-
-def folder_tags(paths: Sequence[str]) -> dict[str, list[str]]:
-    """Each photo's outermost folder, passing over those that name a split."""
-    folders = {path: [name for name in path.split("/")[:-1] if name.lower() not in _SPLIT_FOLDERS] for path in paths}
-    return {path: names[:1] for path, names in folders.items() if names}
 
 
 def _json_values(path: Path, text: str) -> Iterator[Any]:

@@ -121,7 +121,7 @@ def _flagged(grid: Grid, flags: list[int], unused: list[int]) -> TagList:
     ]
     names = [repr(_name(grid, column)) for column in unused]
     doubts = [f"Not read as labels, as they hold more than 0 and 1: the columns {some_of(names)}."] if names else []
-    return TagList(rows, f"{grid.description}; {counted(len(flags), '0/1 column')}", doubts)
+    return TagList(rows, f"{grid.description}; {counted(len(flags), '0/1 column')}", doubts, grid.passed_over)
 
 
 def _listed(grid: Grid, columns: list[int], layout: Layout) -> TagList:
@@ -141,7 +141,7 @@ def _listed(grid: Grid, columns: list[int], layout: Layout) -> TagList:
     split, how, doubts = _splitter(rows, layout.separator)
     where = f"column {some_of([repr(_name(grid, column)) for column in columns])}" if grid.header else "no header"
     rows = [(name, [tag for value in values for tag in split(value)]) for name, values in rows]
-    return TagList(rows, f"{grid.description}; {where}, {how}", doubts)
+    return TagList(rows, f"{grid.description}; {where}, {how}", doubts, grid.passed_over)
 
 
 def _splitter(rows: Rows, separator: str | None) -> tuple[Callable[[str], list[str]], str, list[str]]:

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+import sys
 import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from graphstore.errors import InputError, first_line
@@ -18,6 +19,9 @@ from pipeline.text import folded, read_bytes, read_text
 
 MAX_TABLE_MEGABYTES = 100
 MAX_COLUMNS = 4_200
+VOTING_LINES = 200
+MOST_UNMATCHED_CELLS = 500_000
+"""Rows that mean no photo help to tell a table's layout. Beyond this many cells they are only counted."""
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 PHOTO_HEADERS = re.compile(r"(image|img|photo|picture|file|source)*(name|path|id|url)?s?")
 
@@ -35,10 +39,11 @@ class Grid:
     photo_column: int
     description: str
     photos: PhotoNames
+    passed_over: int = 0
 
 
 def text_grid(path: Path, photos: PhotoNames) -> Grid:
-    text = read_text(path, MAX_TABLE_MEGABYTES)
+    text = read_text(path, MAX_TABLE_MEGABYTES).encode()  # a StringIO would take four bytes a character
     readings = [(f"cells split by {name}", partial(_text_lines, path, text, sign)) for sign, name in SEPARATORS.items()]
     return best_grid(path, readings, photos)
 
@@ -64,32 +69,33 @@ def workbook_grid(path: Path, photos: PhotoNames) -> Grid:
 
 def best_grid(path: Path, readings: Sequence[Reading], photos: PhotoNames) -> Grid:
     """The reading, and the column in it, under which most cells name a photo."""
-    for sample in (200, None):  # the first rows nearly always settle it
-        votes = [_photo_votes(islice(_filled(lines()), sample), photos) for _, lines in readings]
-        best = max(range(len(votes)), key=lambda at: max(votes[at].values(), default=0))
-        if votes[best]:
-            break
-    else:
-        cells = [cell for _, cells in islice(_filled(readings[0][1]()), 5) for cell in cells if cell]
-        if not cells:
+    samples = [list(islice(_filled(lines()), VOTING_LINES)) for _, lines in readings]
+    votes = [_photo_votes(sample, photos) for sample in samples]
+    if not any(votes):  # the photos' rows may come late
+        for at, sample in enumerate(samples):
+            if at == 0 or any(len(cells) > 1 for _, cells in sample):
+                late = dropwhile(lambda line: not any(map(photos.__contains__, line[1])), _filled(readings[at][1]()))
+                votes[at] = _photo_votes(islice(late, VOTING_LINES), photos)
+    if not any(votes):
+        if not (cells := [cell for _, cells in samples[0][:5] for cell in cells if cell]):
             raise InputError(f"{path} has no rows.")
         raise no_match(path, next(filter(has_photo_suffix, cells), cells[0]), photos)
 
+    best = max(range(len(votes)), key=lambda at: max(votes[at].values(), default=0))
     description, source = readings[best]
-    lines = list(_filled(source()))
-    column = _photo_column(votes[best], lines)
-    # Notes and totals leave the photo cell empty, or are passed on as rows that match nothing.
-    lines = [(number, cells) for number, cells in lines if column < len(cells)]
+    column = _photo_column(votes[best], samples[best])
+    lines, passed_over = _relevant(_filled(source()), column, photos)
     first = next(at for at, (_, cells) in enumerate(lines) if cells[column] in photos)
     header = _header_position([cells for _, cells in lines[:first]], lines[first][1], column)
     names = lines[header][1] if header >= 0 else []
     rows = [(number, cells) for number, cells in lines[header + 1 :] if cells != names]
-    return Grid(names, rows, column, description, photos)
+    return Grid(names, rows, column, description, photos, passed_over)
 
 
 def no_match(path: Path, example: str, photos: PhotoNames) -> InputError:
     return InputError(
-        f"No row of {path} matches a photo: it has {example!r}, and the photos have names like {photos.paths[0]!r}."
+        f"No row of {path} matches a photo: it has {example!r},"
+        f" and the photos have names like {photos.paths[0]!r}, in the folder {photos.folder.name!r}."
     )
 
 
@@ -98,14 +104,15 @@ def heading(cell: str) -> str:
     return re.sub(r"[\W_]", "", folded(cell))
 
 
-def _text_lines(path: Path, text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _text_lines(path: Path, text: bytes, separator: str) -> Iterator[Line]:
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+    reader, line = csv.reader(file, delimiter=separator, skipinitialspace=True), 0
     try:
         for cells in reader:
             # A quote left open swallows the lines after it, and those photos would silently go untagged.
-            if any(_swallowed_row(cell, separator) for cell in cells if "\n" in cell or "\r" in cell):
+            if reader.line_num > line + 1 and any(_swallowed_row(cell, separator) for cell in cells):
                 raise InputError(f"{path} has a quote that is never closed, on or before line {reader.line_num}.")
-            yield reader.line_num, cells
+            yield (line := reader.line_num), cells
     except csv.Error as error:
         raise InputError(f"{path} is not a table at line {reader.line_num}: {error}.") from error
 
@@ -127,8 +134,24 @@ def _filled(lines: Iterable[Line]) -> Iterator[Line]:
     for number, cells in lines:
         if len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:]):
             raise InputError(f"Row {number} has more than the limit of {MAX_COLUMNS:,} columns.")
-        if any(stripped := [cell.strip() for cell in cells[:MAX_COLUMNS]]):
+        if any(stripped := list(map(str.strip, cells[:MAX_COLUMNS]))):
             yield number, stripped
+
+
+def _relevant(lines: Iterable[Line], column: int, photos: PhotoNames) -> tuple[list[Line], int]:
+    """Each different row that names a photo, the first of those that do not, and how many more there are of these."""
+    numbers: dict[tuple[str, ...], int] = {}
+    unmatched_cells = passed_over = 0
+    for number, cells in lines:
+        if column >= len(cells):  # a title or a note
+            continue
+        if cells[column] not in photos:
+            unmatched_cells += len(cells)
+            if unmatched_cells > MOST_UNMATCHED_CELLS:
+                passed_over += 1
+                continue
+        numbers.setdefault(tuple(map(sys.intern, cells)), number)
+    return [(number, list(cells)) for cells, number in numbers.items()], passed_over
 
 
 def _photo_votes(lines: Iterable[Line], photos: PhotoNames) -> Counter[int]:

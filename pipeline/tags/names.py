@@ -1,19 +1,28 @@
 """Finding the photo that a row means, however the row spells its name."""
 
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from graphstore.errors import InputError
-from pipeline.folders import PHOTO_SUFFIXES
+from pipeline.folders import PHOTO_SUFFIXES, Listing
 from pipeline.reporting import some_of
 from pipeline.text import folded
 
 Rows = list[tuple[str, list[str]]]
 """A photo's name as written, and its tags. A photo may have several rows."""
+
+_FULL_PATH = re.compile(r"\s*([/\\]|[a-zA-Z]:[/\\]|[a-zA-Z][\w+.-]+://)")
+_PLAIN_NAME = re.compile(r"[\w/.:+-]*", re.ASCII)
+_DIGITS = re.compile(r"\d+")
+_GENERIC_FOLDERS = {"image", "images", "img", "imgs", "jpegimages", "photo", "photos", "picture", "pictures"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,8 @@ class TagList:
     reading: str
     """How the file was understood, for the user to check."""
     doubts: Sequence[str] = ()
+    passed_over: int = 0
+    """How many more rows there were that mean no photo."""
 
 
 class _Spelling(NamedTuple):
@@ -38,21 +49,27 @@ class _Match(NamedTuple):
 
 
 class PhotoNames:
-    def __init__(self, folder: Path, paths: Sequence[str]) -> None:
-        self.paths = paths
-        self._exact = set(paths)
-        self._root = tuple(map(folded, folder.parts[1:]))
+    def __init__(self, listing: Listing, sources: Iterable[Path] = ()) -> None:
+        """`sources` are the folders that the workspace has photos from."""
+        self.folder, self.paths = listing.folder, listing.paths
+        self._exact, self._sources = set(self.paths), [_parts(source) for source in sources]
+        self._roots = {_parts(listing.folder), _parts(listing.as_named or listing.folder)}
+        self._rough_stems = {_rough_stem(folded(path).replace("\\", "/")) for path in self.paths}
+        self._is_other = cache(self._is_other_folder)
         self._by_stem: dict[str, dict[tuple[str, ...], list[tuple[str, _Spelling]]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for path in paths:
+        for path in self.paths:
             spelling = _spelling(path)
             # Listed under its own folder too, or a "1.jpg" in each of many folders would make every search long.
-            for parent in {(), (self._root + spelling.folders)[-1:] if spelling.folders else ("",)}:
+            for parent in {(), spelling.folders[-1:] or ("",)}:
                 self._by_stem[_number_free(spelling.stem)][parent].append((path, spelling))
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._match(name).paths)
+        # A large table is mostly rows of other photos, and plain names among them need no closer look.
+        if _PLAIN_NAME.fullmatch(name) and _rough_stem(name.lower()) not in self._rough_stems:
+            return False
+        return name in self._exact or bool(self._match(name).paths)
 
     def assign(self, rows: Rows) -> tuple[dict[str, list[str]], list[str]]:
         """The tags of each photo that has a row, and the names that mean no photo."""
@@ -89,8 +106,9 @@ class PhotoNames:
         parents = {wanted.folders[-1:], ("",)} if wanted.folders else {()}
         ranked: dict[tuple[int, ...], list[str]] = defaultdict(list)
         for path, have in (entry for parent in parents for entry in namesakes.get(parent, ())):
-            shared = _shared_ending(wanted.folders, self._root + have.folders)
-            if shared >= min(len(wanted.folders), len(have.folders)):
+            shared = max(_shared_ending(wanted.folders, root + have.folders) for root in self._roots)
+            elsewhere, level = wanted.folders[: len(wanted.folders) - shared], shared - len(have.folders)
+            if not elsewhere or (level >= 0 and not self._is_other(elsewhere, level, bool(_FULL_PATH.match(name)))):
                 other_suffix = bool(wanted.suffix) and wanted.suffix != have.suffix
                 # A name that is a photo's whole path beats one that is the end of a longer path.
                 rank = (
@@ -104,6 +122,23 @@ class PhotoNames:
             return _Match([])
         best = min(ranked)
         return _Match(sorted(ranked[best]), wanted.folders[: best[2]], bool(best[0]))
+
+    def _is_other_folder(self, folders: tuple[str, ...], level: int, full_path: bool) -> bool:
+        """Whether a row's leading folders, which stand `level` above the photos' folder, mean another folder.
+
+        They may instead mean this one: by a generic name, or by its full path on another machine.
+        """
+        ours, theirs = [self.folder, *self.folder.parents][: level + 1][-1], folders[-1]
+        if not (full_path or set(folders) <= _GENERIC_FOLDERS):
+            return True
+        if _DIGITS.sub("0", theirs) == _DIGITS.sub("0", folded(ours.name)):  # day1 and day2
+            return True
+        known = (source[: len(source) - level] for source in self._sources if source not in self._roots)
+        if theirs not in _GENERIC_FOLDERS and any(source[-1:] == (theirs,) for source in known):
+            return True
+        with suppress(OSError):
+            return theirs in {folded(entry.name) for entry in os.scandir(ours.parent) if entry.is_dir()}
+        return False
 
     def _depth(self, name: str, match: _Match) -> int:
         """How many folders a name gives above the photos' own."""
@@ -131,6 +166,14 @@ def _spelling(name: str) -> _Spelling:
     if dot + suffix not in PHOTO_SUFFIXES:
         stem, suffix = file, ""
     return _Spelling(tuple(part for part in folders if part not in ("", ".", "..")), stem, suffix)
+
+
+def _parts(folder: Path) -> tuple[str, ...]:
+    return tuple(map(folded, folder.parts[1:]))
+
+
+def _rough_stem(name: str) -> str:
+    return name.rpartition("/")[2].partition(".")[0].lstrip("0")
 
 
 def _number_free(stem: str) -> str:

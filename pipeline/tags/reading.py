@@ -1,11 +1,12 @@
 """The one way in for tag files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphstore.errors import InputError
 from pipeline.folders import Listing
-from pipeline.reporting import Reporter, counted, some_of
+from pipeline.reporting import Reporter, counted
 from pipeline.tags.annotations import json_tags, voc_tags
 from pipeline.tags.columns import table_tags
 from pipeline.tags.grids import no_match, text_grid, workbook_grid
@@ -21,9 +22,14 @@ class MatchedTags:
     """The names in rows that mean no photo."""
 
 
-def read_tags(path: Path, listing: Listing, layout: Layout, reporter: Reporter) -> MatchedTags:
-    """The tags of each listed photo that has a row. Says how it understood the file."""
-    photos = PhotoNames(listing.folder, listing.paths)
+def read_tags(
+    path: Path, listing: Listing, layout: Layout, reporter: Reporter, sources: Iterable[Path] = ()
+) -> MatchedTags:
+    """The tags of each listed photo that has a row. Says how it understood the file.
+
+    A row that names one of the `sources`, the workspace's folders, means no photo of another.
+    """
+    photos = PhotoNames(listing, sources)
     tag_list = _tag_list(path, photos, layout)
     assigned, unmatched = photos.assign(tag_list.rows)
     if not assigned:
@@ -35,7 +41,8 @@ def read_tags(path: Path, listing: Listing, layout: Layout, reporter: Reporter) 
     for doubt in tag_list.doubts:
         reporter.warn(doubt)
     if unmatched:
-        reporter.warn(f"No photo for {counted(len(unmatched), 'row')}: {some_of(unmatched)}.")
+        count = len(unmatched) + tag_list.passed_over
+        reporter.warn(f"No photo for {counted(count, 'row')}: {', '.join(unmatched[:5])}{' and others' * (count > 5)}.")
     by_path = {photo: tuple(sorted(set(map(tidy, tags)) - {""})) for photo, tags in assigned.items()}
     return MatchedTags(by_path, unmatched)
 

@@ -1,0 +1,2 @@
+MATCH (source:@source)-[item:@table]->(target:@target)
+RETURN @values

@@ -1,0 +1,2 @@
+MATCH (item:@table)
+RETURN @values

@@ -1,0 +1,2 @@
+MATCH (found:@table {id: $id})
+RETURN found.id AS id

@@ -40,6 +40,9 @@ class FeatureCache:
         """A photo's arrays: those named, or all."""
         return read_arrays(self._path(digest), *names)
 
+    def written_at(self, digest: str) -> float:
+        return self._path(digest).stat().st_mtime if digest in self else 0
+
     def __setitem__(self, digest: str, arrays: Arrays) -> None:
         write_arrays(self._path(digest), arrays)
 

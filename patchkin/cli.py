@@ -1,5 +1,6 @@
 """The command line: a thin caller of Workspace."""
 
+import logging
 import os
 import shlex
 import shutil
@@ -32,6 +33,7 @@ app = typer.Typer(
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # its retries would bury our one line
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # its remarks name no file; a skipped one gets ours
     reconfigure_output(errors="backslashreplace")  # for names that the terminal's code page lacks
     try:
         app(prog_name="patchkin")

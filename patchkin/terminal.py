@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LOG_EVERY_SECONDS = 15
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -86,8 +87,7 @@ def _log_lines(title: str, total: int | None) -> Iterator[Callable[[], None]]:
 
 
 def show_json(value: Any) -> None:
-    json.dump(_finite(value), sys.stdout, indent=2, default=str)
-    print()
+    print(json.dumps(_finite(value), indent=2, default=str))
 
 
 def _finite(value: Any) -> Any:
@@ -104,7 +104,12 @@ def _finite(value: Any) -> Any:
 
 def show_rows(header: Sequence[str], rows: Sequence[Sequence[Any]], *, as_json: bool, as_csv: bool = False) -> None:
     if as_json:
-        show_json([dict(zip(header, row, strict=True)) for row in rows])
+        # A row a line, which streams, and which Python encodes many times quicker than indented JSON.
+        encode = json.JSONEncoder(default=str).encode
+        lines = (encode(dict(zip(header, map(_finite, row), strict=True))) for row in rows)
+        sys.stdout.write("[")
+        sys.stdout.writelines(f"{',' if at else ''}\n  {line}" for at, line in enumerate(lines))
+        print("\n]")
     else:
         (show_csv if as_csv else show_table)(header, rows)
 
@@ -128,8 +133,10 @@ def show_csv(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. It is UTF-8 on any system."""
     reconfigure_output(encoding="utf-8")
 
-    def safe(cell: Any) -> str:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[=+\-@]", cell) else cell_text(cell)
+    def safe(cell: Any) -> Any:
+        if isinstance(cell, str):
+            return f"'{cell}" if _FORMULA.match(cell) else cell
+        return cell if type(cell) in (int, float) else cell_text(cell)
 
     # Quoted throughout, or a semicolon inside a name would start a cell where lists are split by semicolons.
     csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(

@@ -10,9 +10,9 @@ POINTS_PER_CLUSTER = 128
 """The centres are fitted to a sample of this many."""
 
 
-def cluster_centres(points: Floats, count: int, *, spherical: bool = False) -> Floats:
+def cluster_centres(points: Floats, count: int, *, spherical: bool = False, starts: int = 1) -> Floats:
     clustering = faiss.Kmeans(
-        points.shape[1], min(count, len(points)), niter=ROUNDS, seed=0, spherical=spherical,
+        points.shape[1], min(count, len(points)), niter=ROUNDS, nredo=starts, seed=0, spherical=spherical,
         min_points_per_centroid=1, max_points_per_centroid=POINTS_PER_CLUSTER,
     )  # fmt: skip
     clustering.train(points)

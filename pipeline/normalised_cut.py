@@ -6,6 +6,9 @@ from scipy import linalg, sparse
 from pipeline.arrays import TINY, Floats, Ints, blocks, unit
 from pipeline.clustering import cluster_centres, nearest_centre
 
+FEW_PARTS = 100
+"""With fewer, one unlucky start of k-means spoils much of the cut, and several starts cost little."""
+
 
 def adjacency(source: Ints, target: Ints, size: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(source), np.float32), (source, target)), shape=(size, size))
@@ -19,7 +22,8 @@ def undirected(edges: sparse.csr_array) -> sparse.csr_array:
 def normalised_cut(weights: sparse.csr_array, parts: int, start: Floats, steps: int) -> Ints:
     """Each node's part, numbered from 0. There may be fewer parts than asked for."""
     points = spectral_embedding(weights, start, steps)
-    nearest = nearest_centre(points, cluster_centres(points, parts, spherical=True))
+    starts = max(1, FEW_PARTS // parts)
+    nearest = nearest_centre(points, cluster_centres(points, parts, spherical=True, starts=starts))
     return np.unique(nearest, return_inverse=True)[1]
 
 

@@ -72,6 +72,8 @@ def opened_tiff(content: bytes) -> Iterator[Tiff | None]:
     from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
     with TiffFile(io.BytesIO(content)) as file:
+        if not file.pages:
+            raise ValueError("it is cut short, or has no picture")
         page = file.pages.first
         plain = page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
         jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG) and page.axes == "YXS"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphstore.catalogue import FileRecord, Settings
-from graphstore.errors import DamagedError
+from graphstore.errors import DamagedError, InputError
 from graphstore.features import FeatureCache
 from pipeline.changes import reconcile
 from pipeline.encoding import PREVIEW_SIDE, Encoded
@@ -61,6 +61,8 @@ def survey(listing: Listing, tags: MatchedTags | None, known: Known, reporter: R
 
     if tags:
         tags_by_path: TagsByPath = {prefix + path: written for path, written in tags.by_path.items()}
+        replaced = [file for file in found if file.digest not in resaved]
+        _refuse_stale_rows(tags.file, tags_by_path, placement, replaced, known.cache)
         if not known.settings.tags_from_files:
             placement = _without_overruled_tags(placement, tags_by_path, reporter)
     else:
@@ -135,6 +137,22 @@ def _resaved(placement: Placement, found: list[FileRecord], cache: FeatureCache)
 
     answers = zip(for_each(is_same, changed), changed, strict=True)
     return {file.digest: before[file.path] for same, file in answers if same is True}
+
+
+def _refuse_stale_rows(
+    tag_file: Path, rows: TagsByPath, placement: Placement, found: list[FileRecord], cache: FeatureCache
+) -> None:
+    """A tag file that has not changed since earlier pictures were ingested under these names speaks of those."""
+    before = {file.path: file for file in placement.files if file.source == placement.source}
+    changed = (before[file.path] for file in found if before.get(file.path, file).digest != file.digest)
+    stale = [old for old in changed if old.path in rows and rows[old.path] == old.tags]
+    saved = max(path.stat().st_mtime for path in [tag_file, *tag_file.rglob("*")]) if stale else 0
+    # One such photo has most likely been cropped or retouched.
+    if len(paths := [old.path for old in stale if saved < cache.written_at(old.digest)]) > 1:
+        raise InputError(
+            f"{some_of(paths)} show other pictures now, but their rows in {tag_file} are as they were."
+            " Correct or delete those rows, or save the file again if they still hold."
+        )
 
 
 def _known_tags(placement: Placement) -> TagsByPath:

@@ -19,7 +19,8 @@ settings.load_profile("quick")
 
 def pytest_configure():
     # The two test processes, which inherit these, already use a core each.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
     # A server that lives for minutes never repays the JVM's optimising compiler.
     os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 

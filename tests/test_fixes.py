@@ -44,15 +44,19 @@ def test_a_fix_previews_applies_outranks_tags_and_is_undone(copied, store):
 
 
 def test_fixes_reach_new_photos(copied, unseen):
-    pixels = np.asarray(Image.open(unseen / "photos/scene-02.jpg"))
-    before = (copied.predict(pixels) == 3).sum()
-    cups = copied.query("communities", {"label": "cup"}).community.tolist()
-    for communities, least, most in ((cups[:4], 0.3, 0.9), (cups[4:], 0, 0.2)):
+    def cup_area():
+        return sum(
+            (copied.predict(np.asarray(Image.open(unseen / f"photos/scene-0{n}.jpg"))) == 3).sum() for n in (2, 4, 5)
+        )
+
+    before, cups = cup_area(), copied.query("communities", {"label": "cup"})
+    half = cups["size"].cumsum() - cups["size"] / 2 < 0.47 * cups["size"].sum()  # by regions, however the cut fell
+    for communities, least, most in ((cups.community[half], 0.3, 0.9), (cups.community[~half], 0, 0.2)):
         for community in communities:
             copied.fix("background", community=community, apply=False)
         assert not copied.status().up_to_date
         copied.apply_fixes()
-        assert least <= (copied.predict(pixels) == 3).sum() / before < most
+        assert least <= cup_area() / before < most
 
 
 def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project):
@@ -69,7 +73,10 @@ def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project)
     project.run(full=True)
     assert (painted() == 2).mean() > 0.8
     project.run(parts={"regions": "jseg-coarse"}, merge_tags={"cat": "pet"})
-    assert (painted() == project.workspace.classes().index("pet")).mean() > 0.3
+    ((_, x, y),) = points_inside([1], lambda _: inside.view(np.uint8))
+    regions = project.workspace._trained().cached(state.members[6].photo.digest).regions()
+    inside = regions == regions[int(y * regions.shape[0]), int(x * regions.shape[1])]  # a fix is kept as this point
+    assert (painted() == project.workspace.classes().index("pet")).mean() > 0.5
 
     project.workspace.remove(project.photos / "scene-06.jpg")
     project.workspace.train()

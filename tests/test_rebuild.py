@@ -59,7 +59,7 @@ def test_without_generations_a_server_keeps_its_communities_and_users_notes(copi
     copied.train(store=bolt.address)
     bolt("MATCH (c:Community) SET c.note = 'mine'")
     shutil.rmtree(copied.folder / "generations")
-    copied.train()
+    assert copied.predict(np.zeros((9, 9), np.uint8)).shape == (9, 9)
     assert whole_graph(copied) == whole_graph(trained)
     assert rows(copied, "MATCH (c:Community) RETURN DISTINCT c.note") == [("mine",)]
 

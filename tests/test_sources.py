@@ -1,5 +1,6 @@
 """Tags stay with their pictures, and photos in the workspace, whatever is ingested next."""
 
+import os
 import shutil
 
 import numpy as np
@@ -118,6 +119,20 @@ def test_a_refilled_inbox_passes_nothing_on_and_loses_nothing(project):
     assert ingest(project, "inbox").moved == ["back.jpg"]
     assert project.workspace.remove(missing=True) == report.missing[1:]
     assert tags_by_name(project) == {"back.jpg": "cat", "IMG_1.jpg": None, "IMG_2.jpg": None}
+
+
+def test_last_weeks_rows_do_not_tag_a_refilled_inbox_unasked(project):
+    put(project, {"inbox/IMG_1.jpg": "scene-01", "inbox/IMG_2.jpg": "scene-02"})
+    write_tags(project.tags, tags := {"IMG_1.jpg": ["cat"], "IMG_2.jpg": ["cup"]})
+    os.utime(project.tags, (0, 1))
+    project.photos, scenes = project.folder / "inbox", project.photos
+    project.ingest()
+    for name, scene in [("IMG_1.jpg", "scene-08.jpg"), ("IMG_2.jpg", "scene-09.jpg")]:
+        shutil.copy(scenes / scene, project.photos / name)
+    with pytest.raises(InputError, match=r"IMG_1\.jpg, IMG_2\.jpg show other pictures now"):
+        project.ingest()
+    project.tags.touch()
+    assert project.ingest().tags == tags
 
 
 def test_a_picture_that_is_saved_again_keeps_its_tags_and_fixes(project):

@@ -44,7 +44,7 @@ def test_the_community_and_label_graphs_follow_from_the_edges(trained):
     assert graph["CO_OCCURS_WITH"] == [(1, 2, 0.3333), (1, 3, 0.3333), (2, 3, 0.3333)]
 
 
-def test_the_mapping_is_solved_on_what_the_store_holds(project, store, trained, monkeypatch):
+def test_the_mapping_is_solved_on_what_the_store_holds(project, store, monkeypatch):
     real = stage.map_communities
 
     def after_cutting_the_visual_edges(training, communities):
@@ -53,11 +53,14 @@ def test_the_mapping_is_solved_on_what_the_store_holds(project, store, trained, 
         write("MATCH ()-[edge:SIMILAR_TO]->() DELETE edge", {})
         return real(training, communities)
 
+    def scores():
+        return {row[:2]: row[2:] for row in whole_graph(project.workspace)["LABELED_AS"]}
+
+    project.run(store=store, parts={"lambda": 30})  # as heavy as mu, so that the links matter as much as the tags
+    usual = scores()
     monkeypatch.setattr(stage, "map_communities", after_cutting_the_visual_edges)
-    project.run(store=store)
-    changed, usual = (
-        {row[:2]: row[2:] for row in whole_graph(workspace)["LABELED_AS"]} for workspace in (project.workspace, trained)
-    )
+    project.workspace.train(parts={"lambda": 30.001})  # any change trains again, on the same communities
+    changed = scores()
     initial, score = np.abs([np.subtract(changed[pair], usual[pair]) for pair in changed.keys() & usual.keys()]).max(0)
     assert initial == 0
     assert score > 0.05

@@ -17,6 +17,7 @@ from pipeline.text import tidy
 
 @dataclass(frozen=True)
 class MatchedTags:
+    file: Path
     by_path: dict[str, tuple[str, ...]]
     unmatched: list[str]
     """The names in rows that mean no photo."""
@@ -44,7 +45,7 @@ def read_tags(
         count = len(unmatched) + tag_list.passed_over
         reporter.warn(f"No photo for {counted(count, 'row')}: {', '.join(unmatched[:5])}{' and others' * (count > 5)}.")
     by_path = {photo: tuple(sorted(set(map(tidy, tags)) - {""})) for photo, tags in assigned.items()}
-    return MatchedTags(by_path, unmatched)
+    return MatchedTags(path, by_path, unmatched)
 
 
 def _tag_list(path: Path, photos: PhotoNames, layout: Layout) -> TagList:

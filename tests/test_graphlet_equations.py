@@ -1,5 +1,6 @@
 """Each step of the graphlet cut on a small case, against a slow and literal computation."""
 
+from functools import partial
 from itertools import combinations, product
 
 import networkx as nx
@@ -163,10 +164,13 @@ def test_rounding_does_not_move_the_cut(seed):
 
 
 def test_equation_15_lets_overlapping_graphlets_vote():
-    votes = cutting.segment_votes(INCIDENCE, np.array([[1, 0], [0, 1], [0.5, 0.5]]), np.array([0, 0, 1, 2]))
+    votes = partial(cutting.segment_votes, INCIDENCE, np.array([[1, 0], [0, 1], [0.5, 0.5]]), np.array([0, 0, 1, 2]))
     # The graphlets have 1, 1/2 and 2/3 of their regions in segment 0, and 0, 1/2 and 1/3 in segment 1.
+    np.testing.assert_allclose(votes(hand_made=True), [[8 / 13, 5 / 13], [1 / 5, 4 / 5], [0, 0]], atol=1e-6)
     # To the fourth power, those are as 1296 : 81 : 256 and 0 : 81 : 16.
-    np.testing.assert_allclose(votes, [[1424 / 1633, 209 / 1633], [8 / 97, 89 / 97], [0, 0]], atol=1e-6)
+    np.testing.assert_allclose(
+        votes(hand_made=False), [[1424 / 1633, 209 / 1633], [8 / 97, 89 / 97], [0, 0]], atol=1e-6
+    )
 
 
 def test_the_svm_gives_a_rare_class_even_odds_halfway(rng):

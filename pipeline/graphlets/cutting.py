@@ -10,7 +10,10 @@ WEAKEST_BOND = 0.05
 """Keeps the graph in one piece, however unlikely a graphlet is."""
 APPEARANCE_SHARPNESS = 5
 OVERLAP_POWER = 4
-"""At 1, the many graphlets that only reach into a small thing outvote the few that lie inside it."""
+"""At 1, the many graphlets that only reach into a small thing outvote the few that lie inside it.
+
+Hand-made features stay at 1 all the same: their votes are so often wrong that it takes many to average that out.
+"""
 
 
 def log_density(points: Floats, weights: Floats, means: Floats, precision_roots: Floats) -> Floats:
@@ -40,8 +43,8 @@ def graphlet_cut(homogeneity: Floats, adjacent: Ints, features: Floats, segments
     return small_normalised_cut(weights, segments)
 
 
-def segment_votes(incidence: Floats, log_odds: Floats, segment: Ints) -> Floats:
+def segment_votes(incidence: Floats, log_odds: Floats, segment: Ints, *, hand_made: bool) -> Floats:
     """Eq. 15, (segments, classes). A graphlet's weight is a power of the share of it that lies in the segment."""
     shares = incidence @ np.eye(segment.max() + 1, dtype=np.float32)[segment] / incidence.sum(axis=1, keepdims=True)
-    weights = shares**OVERLAP_POWER
+    weights = shares if hand_made else shares**OVERLAP_POWER
     return weights.T @ log_odds / np.maximum(weights.sum(axis=0), TINY)[:, None]

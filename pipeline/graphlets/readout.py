@@ -49,7 +49,7 @@ class GraphletCut:
         ranks = self.density_quantiles.searchsorted(densities) / len(self.density_quantiles)
         homogeneity = pair_homogeneity(incidence, ranks, graph.adjacent)
         segment = graphlet_cut(homogeneity, graph.adjacent, graph.features, int(self.segments))
-        votes = segment_votes(incidence, points @ self.planes[:-1] + self.planes[-1], segment)
+        votes = segment_votes(incidence, points @ self.planes[:-1] + self.planes[-1], segment, hand_made=self.hand_made)
         scores = paint(photo.regions(), choice.probabilities(votes, insistence=1)[segment], choice.values)
         return replace(scores, findings={"segment": segment, "homogeneity": homogeneity})
 

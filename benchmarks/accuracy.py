@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import Quiet, arguments, encode_once, headline, opened, score, tags_of, write_tags
 from patchkin import Evaluation, Workspace
-from pipeline.arrays import centred, unit
-from pipeline.evaluate import evaluate
-from pipeline.head import Head
-from pipeline.predict import requests_for
-from pipeline.tags.layout import Layout
+from patchkin.pipeline.evaluate.stage import evaluate
+from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.learn.heads import Head
+from patchkin.pipeline.masks.predict import requests_for
+from patchkin.pipeline.maths.arrays import centred, unit
 
 DROPPED = 0.2
 THRESHOLDS = (0, 1, 2, 3, 4)

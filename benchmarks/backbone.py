@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from pipeline.arrays import unit
-from pipeline.backbone.dinov2 import Backbone, int8_is_right
-from pipeline.backbone.onnx_graph import dinov2
-from pipeline.backbone.weights import DINOV2_SMALL, hub_weights
-from pipeline.photos import decode
-from pipeline.reporting import Reporter
+from patchkin.pipeline.encode.backbone.dinov2 import Backbone, int8_is_right
+from patchkin.pipeline.encode.backbone.onnx_graph import dinov2
+from patchkin.pipeline.encode.backbone.weights import DINOV2_SMALL, hub_weights
+from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.maths.arrays import unit
+from patchkin.pipeline.reporting import Reporter
 
 
 def main() -> None:

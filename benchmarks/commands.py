@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.harness import Quiet, arguments, tags_of, timed_command, write_tags
 from patchkin import Workspace
-from pipeline.workers import in_threads
+from patchkin.pipeline.workers import in_threads
 
 NEW_PHOTOS = 20
 

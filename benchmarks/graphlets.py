@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.harness import arguments, encode_once, headline, opened, score, tags_of
 from patchkin import Evaluation
-from pipeline.scoring import summarise, tally
-from pipeline.truth import Classes, read_truth
+from patchkin.pipeline.evaluate.scoring import summarise, tally
+from patchkin.pipeline.inputs.truth import Classes, read_truth
 
 TABLE_4 = {
     "Superpixel as graphlet": {"graphlet-size": 1},

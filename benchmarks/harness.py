@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from patchkin import Evaluation, Reporter, Workspace
-from pipeline.folders import digest_of
-from pipeline.photos import decode
-from pipeline.workers import in_threads
+from patchkin.pipeline.inputs.folders import digest_of
+from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.workers import in_threads
 
 
 class Quiet(Reporter):

@@ -10,7 +10,7 @@ import numpy as np
 
 from patchkin import Workspace
 from patchkin.dashboard.server import create_app
-from queries.named import named_queries
+from patchkin.queries.named import named_queries
 
 PAGES = (
     *("/", "/photos?tag={label}", "/photos/{image}", "/regions/{region}", "/communities", "/communities/{community}"),

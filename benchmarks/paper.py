@@ -11,9 +11,9 @@ from skimage.segmentation import felzenszwalb
 
 from benchmarks.harness import Quiet, encode_once, headline, score
 from patchkin import Evaluation, Workspace
-from pipeline.jseg import jseg_regions
-from pipeline.photos import decode
-from pipeline.recipes import JSEG_LEVELS
+from patchkin.pipeline.encode.jseg import jseg_regions
+from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.recipes import JSEG_LEVELS
 
 COMMUNITIES = (50, 200, 500, 1000)
 THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)

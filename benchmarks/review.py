@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import arguments, encode_once, headline, opened, score
-from graphstore.schema import REGIONS_PER_PHOTO
 from patchkin import Workspace
-from pipeline.arrays import Ints, resampled
-from pipeline.regions import overlap
-from pipeline.truth import Classes, read_truth
+from patchkin.graphstore.schema import REGIONS_PER_PHOTO
+from patchkin.pipeline.encode.regions import overlap
+from patchkin.pipeline.inputs.truth import Classes, read_truth
+from patchkin.pipeline.maths.arrays import Ints, resampled
 
 
 def true_pixels(workspace: Workspace, split: Path, classes: Classes) -> dict[int, Ints]:

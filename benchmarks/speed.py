@@ -10,11 +10,11 @@ from statistics import median
 
 from benchmarks.harness import Quiet, arguments, headline, score, timed_command
 from patchkin import Workspace
-from pipeline.backbone.dinov2 import load_backbone
-from pipeline.backbone.weights import DINOV2_SMALL
-from pipeline.photos import decode
-from pipeline.recipes import PRESETS
-from pipeline.workers import in_threads
+from patchkin.pipeline.encode.backbone.dinov2 import load_backbone
+from patchkin.pipeline.encode.backbone.weights import DINOV2_SMALL
+from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.recipes import PRESETS
+from patchkin.pipeline.workers import in_threads
 
 EVERY = 4
 """Of the test photos, every fourth is timed."""

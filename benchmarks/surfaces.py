@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import headline
-from pipeline.arrays import resampled
-from pipeline.graphlets.surfaces import KINDS, estimated_surfaces
-from pipeline.photos import decode
-from pipeline.regions import region_means, watershed_regions
-from pipeline.scoring import summarise, tally
-from pipeline.truth import Classes, read_truth
+from patchkin.pipeline.encode.regions import region_means, watershed_regions
+from patchkin.pipeline.evaluate.scoring import summarise, tally
+from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.inputs.truth import Classes, read_truth
+from patchkin.pipeline.learn.graphlets.surfaces import KINDS, estimated_surfaces
+from patchkin.pipeline.maths.arrays import resampled
 
 
 def main() -> None:

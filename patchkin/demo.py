@@ -13,13 +13,13 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from graphstore.errors import WorkspaceError
-from graphstore.files import own
+from patchkin.errors import WorkspaceError
+from patchkin.files import own
+from patchkin.pipeline.masks.outputs import check_names
+from patchkin.pipeline.masks.own_files import Entry, OwnFiles
+from patchkin.pipeline.masks.pictures import image_bytes, mask_png
+from patchkin.pipeline.maths.arrays import Floats, Pixels, resized
 from patchkin.workspace import Workspace
-from pipeline.arrays import Floats, Pixels, resized
-from pipeline.outputs import check_names
-from pipeline.own_files import Entry, OwnFiles
-from pipeline.pictures import image_bytes, mask_png
 
 DEMO_FOLDER = Path("patchkin-demo")
 HEIGHT, WIDTH = 240, 320

@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
-from graphstore.catalogue import FORMAT_VERSION
-from graphstore.errors import DamagedError, InputError
-from graphstore.storage import Storage
-from pipeline.reporting import Reporter
-from pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
-from pipeline.sources import is_loose, locations
-from pipeline.tags.layout import Layout
+from patchkin.errors import DamagedError, InputError
+from patchkin.graphstore.workspace.catalogue import FORMAT_VERSION
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.ingest.sources import is_loose, locations
+from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.reporting import Reporter
+from patchkin.pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
     from numpy.typing import NDArray
 
-    from pipeline.trained import Trained
+    from patchkin.pipeline.masks.snapshot import Trained
 
 PathLike = str | os.PathLike[str]
 P = ParamSpec("P")
@@ -76,10 +76,10 @@ class Workspace:
         scheduler: str | None = None,
     ) -> Written:
         """Ingest, train, and write a mask for every photo in the workspace."""
-        from pipeline.ingest import IngestOptions, ingest
-        from pipeline.outputs import check_output, owner_of
-        from pipeline.predict import write_own_masks
-        from pipeline.train import TrainOptions, train
+        from patchkin.pipeline.ingest.stage import IngestOptions, ingest
+        from patchkin.pipeline.learn.stage import TrainOptions, train
+        from patchkin.pipeline.masks.outputs import check_output, owner_of
+        from patchkin.pipeline.masks.predict import write_own_masks
 
         training = TrainOptions(method, background, full=full, surfaces=_optional(surfaces))
         check_output(_path(out), owner_of(self._identity(), self.folder))
@@ -111,7 +111,7 @@ class Workspace:
         dry_run: bool = False,
     ) -> Ingested:
         """Add a folder or one photo, or bring the workspace up to date with it. Only new content is encoded."""
-        from pipeline import ingest
+        from patchkin.pipeline.ingest import stage as ingest
 
         options = ingest.IngestOptions(
             _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
@@ -131,7 +131,7 @@ class Workspace:
         parts: Mapping[str, object] | None = None,
     ) -> Status:
         """Train the model, or update it with what has changed. `full` cuts the communities afresh."""
-        from pipeline.train import TrainOptions, train
+        from patchkin.pipeline.learn.stage import TrainOptions, train
 
         options = TrainOptions(method, background, store, full, parts or {}, _optional(surfaces))
         self._mending(train, self._storage, options, self._reporter)
@@ -182,7 +182,7 @@ class Workspace:
         """
         import numpy as np
 
-        from pipeline import predict
+        from patchkin.pipeline.masks import predict
 
         trained = self._mending(self._trained, weights).with_segments(segments)
         if not isinstance(photos, str | os.PathLike):
@@ -207,8 +207,8 @@ class Workspace:
         weights: PathLike | None = None,
     ) -> Evaluation:
         """Score predictions against true masks, whose values or colours the `classes` file names."""
-        from pipeline.evaluate import evaluate
-        from pipeline.predict import requests_for
+        from patchkin.pipeline.evaluate.stage import evaluate
+        from patchkin.pipeline.masks.predict import requests_for
 
         trained = self._mending(self._trained, weights).with_segments(segments)
         requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
@@ -227,7 +227,7 @@ class Workspace:
 
         With `apply=False` the fix is only recorded, which is quick. `apply_fixes` or `train` then applies all at once.
         """
-        from pipeline.fixes import stage
+        from patchkin.pipeline.teach import fixes as stage
 
         return self._mending(
             stage.fix, self._storage, label, region, community, self._reporter, dry_run=dry_run, apply=apply
@@ -235,13 +235,13 @@ class Workspace:
 
     def undo_fix(self, *, dry_run: bool = False, apply: bool = True) -> Changes:
         """Take back the last fix."""
-        from pipeline.fixes import stage
+        from patchkin.pipeline.teach import fixes as stage
 
         return self._mending(stage.undo, self._storage, self._reporter, dry_run=dry_run, apply=apply)
 
     def apply_fixes(self) -> Changes:
         """Bring the model up to date, and say which photos that changed."""
-        from pipeline.train import TrainOptions, train
+        from patchkin.pipeline.learn.stage import TrainOptions, train
 
         return self._mending(train, self._storage, TrainOptions(), self._reporter)
 
@@ -261,7 +261,7 @@ class Workspace:
 
     def remove(self, *paths: PathLike, missing: bool = False) -> list[str]:
         """Take out photos or folders and, with `missing`, all whose files are gone. Returns their paths."""
-        from pipeline.remove import remove
+        from patchkin.pipeline.ingest.remove import remove
 
         return self._mending(
             remove, self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter
@@ -269,7 +269,7 @@ class Workspace:
 
     def export(self, kind: str, out: PathLike, *, batch: int | None = None, unsure: float | None = None) -> Path:
         """Write "png", "coco", "cvat" or "graphml". In "png", pixels less confident than `unsure` become 255."""
-        from pipeline.exports.stage import export
+        from patchkin.pipeline.exports.stage import export
 
         return self._mending(export, self._storage, kind, _path(out), batch, unsure, self._reporter)
 
@@ -282,25 +282,25 @@ class Workspace:
         max_rows: int | None = None,
     ) -> pd.DataFrame:
         """Run Cypher that only reads, or a named query. Nodes and relationships come back as dicts."""
-        from pipeline.asking import ask
+        from patchkin.pipeline.explore.questions import ask
 
         return self._mending(ask, self._storage, cypher, parameters or {}, seconds, max_rows)
 
     def region_graph(self, image: int) -> nx.Graph[int]:
         """One photo's regions, by id and with their properties, joined where they touch."""
-        from pipeline.asking import region_graph
+        from patchkin.pipeline.explore.questions import region_graph
 
         return self._mending(region_graph, self._storage, image)
 
     def community_graph(self) -> nx.Graph[int]:
         """The communities, by id and with their properties. Each edge has its number of `links`."""
-        from pipeline.asking import community_graph
+        from patchkin.pipeline.explore.questions import community_graph
 
         return self._mending(community_graph, self._storage)
 
     def classes(self) -> list[str]:
         """The name of each mask value in turn, from the background's 0."""
-        from pipeline.tags.vocabulary import class_names
+        from patchkin.pipeline.inputs.tags.vocabulary import class_names
 
         with self._storage.reading() as catalogue:
             return class_names(catalogue.labels())
@@ -334,13 +334,13 @@ class Workspace:
         return stage(*arguments, **options)
 
     def _rebuild(self, cause: DamagedError) -> None:
-        from pipeline.rebuild import rebuild
+        from patchkin.pipeline.rebuild import rebuild
 
         self._reporter.warn(f"{cause.path} is lost or damaged. Checking the workspace, and rebuilding what it lacks.")
         rebuild(self._storage, self._reporter)
 
     def _trained(self, weights: PathLike | None = None, *, members: bool = False) -> Trained:
-        from pipeline.trained import Trained
+        from patchkin.pipeline.masks.snapshot import Trained
 
         return Trained.load(self._storage, self._reporter, _optional(weights), members=members)
 

@@ -1,16 +1,15 @@
 """Making again whatever patchkin derived and has since been lost or damaged: features, tables and the model."""
 
-from graphstore.catalogue import Catalogue
-from graphstore.errors import DamagedError
-from graphstore.storage import Storage
-from pipeline.caching import cannot_encode_again, encode_photos, lacking_photos
-from pipeline.codebooks import choose_encoding
-from pipeline.model import MODEL_FILE, Model
-from pipeline.photo_tables import publish_photos, with_other_regions
-from pipeline.recipes import recipe_of
-from pipeline.reporting import Reporter
-from pipeline.tags.vocabulary import Vocabulary
-from pipeline.train import TrainOptions, train
+from patchkin.errors import DamagedError
+from patchkin.graphstore.workspace.catalogue import Catalogue
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.encode.cache import cannot_encode_again, choose_encoding, encode_photos, lacking_photos
+from patchkin.pipeline.ingest.tables import publish_photos, with_other_regions
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
+from patchkin.pipeline.learn.model import MODEL_FILE, Model
+from patchkin.pipeline.learn.stage import TrainOptions, train
+from patchkin.pipeline.recipes import recipe_of
+from patchkin.pipeline.reporting import Reporter
 
 
 def rebuild(storage: Storage, reporter: Reporter) -> None:

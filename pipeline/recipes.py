@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphstore.catalogue import Settings
-from graphstore.errors import InputError
+from patchkin.errors import InputError
+from patchkin.graphstore.workspace.catalogue import Settings
 
 ENCODING_VERSION = 2
 """Raise it whenever the same recipe would give other cached arrays."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from graphstore.ledger import FixRecord
+from patchkin.graphstore.workspace.ledger import FixRecord
 
 
 @dataclass

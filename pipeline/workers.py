@@ -13,10 +13,10 @@ from typing import Any, Protocol, TypeVar
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from graphstore.cores import core_count
-from graphstore.errors import InputError, PatchkinError, first_line
-from pipeline.folders import MAX_FILE_MEGABYTES
-from pipeline.photos import UnreadableError
+from patchkin.cores import core_count
+from patchkin.errors import InputError, PatchkinError, first_line
+from patchkin.pipeline.inputs.folders import MAX_FILE_MEGABYTES
+from patchkin.pipeline.inputs.photos import UnreadableError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

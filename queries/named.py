@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from queries import FOLDER, statement
+from patchkin.queries import FOLDER, statement
 
 _DECLARATION = re.compile(r"^// \$(?P<name>\w+): (?P<kind>int|str)(?: = (?P<default>.*))?$", re.MULTILINE)
 LARGEST_NUMBER = 2**53

@@ -1,16 +1,19 @@
 import csv
+import io
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from graphstore.schema import EDGES, NODES
 from patchkin import Reporter, Workspace
-from pipeline.arrays import pack_directions
-from pipeline.collection import Regions
+from patchkin.graphstore.schema import EDGES, NODES
+from patchkin.pipeline.learn.collection import Regions
+from patchkin.pipeline.maths.arrays import pack_directions
 
 
 class Recorder(Reporter):
@@ -131,3 +134,28 @@ def patchkin(*arguments, **options):
 def regions_of(descriptors, per_photo):
     count = len(descriptors)
     return Regions(pack_directions(descriptors), np.arange(count) // per_photo, np.zeros(count, bool))
+
+
+def oriented(pixels, orientation, kind="JPEG"):
+    if kind == "HEIF":  # nothing that we depend on can write it, so these were made from STORED once
+        return (Path(__file__).parent / f"data/orientation-{orientation}.heic").read_bytes()
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return saved(Image.fromarray(pixels), kind, exif=exif.tobytes())
+
+
+def difference(one, other):
+    return np.abs(one.astype(int) - other).mean()
+
+
+def assert_one_line(result, cause):
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert re.match(f"Error: .*{cause}", result.stderr.splitlines()[-1])
+    assert not result.stdout
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()

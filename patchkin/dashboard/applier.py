@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 
-from graphstore.errors import PatchkinError
-from graphstore.storage import BusyError
+from patchkin.errors import PatchkinError
+from patchkin.graphstore.workspace.storage import BusyError
 from patchkin.workspace import Workspace
 
 RETRY_SECONDS = 1

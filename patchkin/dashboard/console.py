@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from flask import Blueprint, render_template, request
 
-from graphstore.errors import InputError, QueryError
 from patchkin.dashboard.site import site
-from patchkin.options import query_parameters
-from patchkin.terminal import cell_text, plain_rows
-from queries.named import named_queries
+from patchkin.errors import InputError, QueryError
+from patchkin.queries.named import named_queries
+from patchkin.values import cell_text, plain_rows, query_parameters
 
 routes = Blueprint("console", __name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 from flask import Blueprint, abort, request
 
 from patchkin.dashboard.site import site
-from pipeline.results import Changes
+from patchkin.pipeline.results import Changes
 
 routes = Blueprint("corrections", __name__, url_prefix="/fixes")
 

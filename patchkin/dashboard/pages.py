@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, render_template, request
 
-from graphstore.schema import REGIONS_PER_PHOTO
 from patchkin.dashboard.site import Row, now, site
-from pipeline.tags.vocabulary import BACKGROUND
+from patchkin.graphstore.schema import REGIONS_PER_PHOTO
+from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 
 routes = Blueprint("pages", __name__)
 

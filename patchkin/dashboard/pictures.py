@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, abort
 
 from patchkin.dashboard.site import now
-from pipeline.palette import colours
+from patchkin.pipeline.masks.pictures import colours
 
 routes = Blueprint("pictures", __name__, url_prefix="/pictures")
 

@@ -11,11 +11,11 @@ from flask.typing import ResponseReturnValue
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from graphstore.errors import DamagedError, InputError, NotFoundError, PatchkinError, QueryError
 from patchkin.dashboard import console, corrections, pages, pictures
 from patchkin.dashboard.site import Site, site
+from patchkin.errors import DamagedError, InputError, NotFoundError, PatchkinError, QueryError
+from patchkin.pipeline.reporting import Reporter
 from patchkin.workspace import Workspace
-from pipeline.reporting import Reporter
 
 LOOPBACK = "127.0.0.1"
 HEADERS = {

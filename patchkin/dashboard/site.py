@@ -7,9 +7,9 @@ from typing import Any
 from flask import current_app, g
 
 from patchkin.dashboard.applier import Applier
-from patchkin.terminal import plain_rows
+from patchkin.pipeline.explore.viewer import Viewer
+from patchkin.values import plain_rows
 from patchkin.workspace import Workspace
-from pipeline.viewing import Viewer
 
 Row = dict[str, Any]
 ANSWERS_KEPT = 256

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
-from pipeline.arrays import Ints, Pixels, pixel_counts
-from pipeline.exports.selection import Selection
-from pipeline.trained import Member
+from patchkin.pipeline.exports.selection import Selection
+from patchkin.pipeline.masks.snapshot import Member
+from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 
 def export_coco(selection: Selection, out: Path) -> None:

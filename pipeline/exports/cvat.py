@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pipeline.arrays import Ints, Pixels, pixel_counts
-from pipeline.exports.selection import Selection
-from pipeline.palette import colours
-from pipeline.tags.vocabulary import VOID
-from pipeline.trained import Member
+from patchkin.pipeline.exports.selection import Selection
+from patchkin.pipeline.inputs.tags.vocabulary import VOID
+from patchkin.pipeline.masks.pictures import colours
+from patchkin.pipeline.masks.snapshot import Member
+from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 
 def export_cvat(selection: Selection, out: Path) -> None:

@@ -8,11 +8,11 @@ from xml.sax.saxutils import escape
 
 import pandas as pd
 
-from graphstore import schema
-from graphstore.generations import Generation
-from graphstore.storage import Storage
-from pipeline.exports.selection import check_batch
-from pipeline.reporting import Reporter
+from patchkin.graphstore import schema
+from patchkin.graphstore.workspace.generations import Generation
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.exports.selection import check_batch
+from patchkin.pipeline.reporting import Reporter
 
 _TYPES = {int: "long", float: "double", str: "string", bool: "boolean"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -4,17 +4,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from graphstore.errors import InputError
-from pipeline.arrays import Ints, Pixels
-from pipeline.exports.selection import Selection
-from pipeline.folders import digest_of
-from pipeline.outputs import CLASSES, EXPORT, KEPT_AS_EDITED, MASKS, check_clashes, open_output
-from pipeline.own_files import Entry
-from pipeline.photos import UnreadableError, decode, plain_format
-from pipeline.pictures import image_bytes, mask_png
-from pipeline.tags.vocabulary import VOID
-from pipeline.trained import Member
-from pipeline.workers import PhotoFile
+from patchkin.errors import InputError
+from patchkin.pipeline.exports.selection import Selection
+from patchkin.pipeline.inputs.folders import digest_of
+from patchkin.pipeline.inputs.photos import UnreadableError, decode, plain_format
+from patchkin.pipeline.inputs.tags.vocabulary import VOID
+from patchkin.pipeline.masks.outputs import CLASSES, EXPORT, KEPT_AS_EDITED, MASKS, check_clashes, open_output
+from patchkin.pipeline.masks.own_files import Entry
+from patchkin.pipeline.masks.pictures import image_bytes, mask_png
+from patchkin.pipeline.masks.snapshot import Member
+from patchkin.pipeline.maths.arrays import Ints, Pixels
+from patchkin.pipeline.workers import PhotoFile
 
 IMAGES = "images"
 

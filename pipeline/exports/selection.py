@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from graphstore.errors import InputError
-from pipeline.arrays import Ints, Pixels
-from pipeline.reporting import Reporter
-from pipeline.trained import Member, Trained
-from pipeline.workers import in_threads
+from patchkin.errors import InputError
+from patchkin.pipeline.masks.snapshot import Member, Trained
+from patchkin.pipeline.maths.arrays import Ints, Pixels
+from patchkin.pipeline.reporting import Reporter
+from patchkin.pipeline.workers import in_threads
 
 T = TypeVar("T")
 

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from graphstore.errors import InputError
-from graphstore.storage import Storage
-from pipeline.exports.coco import export_coco
-from pipeline.exports.cvat import export_cvat
-from pipeline.exports.graphml import export_graphml
-from pipeline.exports.png import export_png
-from pipeline.exports.selection import Selection
-from pipeline.outputs import EXPORT
-from pipeline.own_files import Entry, OwnFiles
-from pipeline.reporting import Reporter
-from pipeline.trained import Trained
+from patchkin.errors import InputError
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.exports.coco import export_coco
+from patchkin.pipeline.exports.cvat import export_cvat
+from patchkin.pipeline.exports.graphml import export_graphml
+from patchkin.pipeline.exports.png import export_png
+from patchkin.pipeline.exports.selection import Selection
+from patchkin.pipeline.masks.outputs import EXPORT
+from patchkin.pipeline.masks.own_files import Entry, OwnFiles
+from patchkin.pipeline.masks.snapshot import Trained
+from patchkin.pipeline.reporting import Reporter
 
 FILE_NAMES = {"coco": "annotations.json", "cvat": "cvat.zip", "graphml": "graph.graphml"}
 """Used when the destination is a folder."""

@@ -1,0 +1,150 @@
+"""The Neo4j store. An edit compares each table with what the server holds, and writes the difference.
+
+A marker node names the `workspace` that owns the database, and holds the highest key that patchkin ever gave each
+kind of node. Nodes without such a key are the user's, and are left alone. Its `writer` is the stamp of the generation
+that began the last edit, `stamp` is the same once that edit is complete, and `generation` is the last committed number.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from patchkin.errors import StoreError
+from patchkin.graphstore.engines.bolt import Bolt
+from patchkin.graphstore.engines.graph import Parameters
+from patchkin.graphstore.engines.user_cypher import UserQuery
+from patchkin.graphstore.schema import NODES, Edges, Nodes, Table, describe
+from patchkin.graphstore.workspace.catalogue import Settings
+from patchkin.graphstore.workspace.history import History
+from patchkin.queries import statement
+
+ROWS_PER_WRITE = 10_000
+NODES_PER_DELETE = 200
+"""Each takes its edges with it, and a community has thousands."""
+
+
+class Neo4jGraph:
+    def __init__(self, settings: Settings, root: Path, history: History) -> None:
+        self._settings, self._root, self._history = settings, root, history
+        self._bolt = Bolt(settings.store)
+        self._marker: dict[str, Any] = {}
+
+    def check(self) -> None:
+        if marker := self._read_marker():
+            self._check_descent(marker)
+            return
+        for nodes in NODES:
+            if self._bolt.run(statement("neo4j/any_nodes", table=nodes.name))[0]["found"]:
+                raise StoreError(
+                    f"Neo4j at {self._bolt.address} already holds {nodes.name} nodes that patchkin did not write;"
+                    " use another database."
+                )
+
+    def is_current(self) -> bool:
+        return self._read_marker().get("stamp") == self._settings.stamp
+
+    def rows(self, table: Table) -> pa.Table:
+        self._marker = self._read_marker()
+        found = [row for low, high in self._pages(table) for row in self._read_page(table, low, high)]
+        return pa.table({name: [row[at] for row in found] for at, name in enumerate(table.columns)})
+
+    def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
+        return self._bolt.read(cypher, parameters)
+
+    def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
+        return self._bolt.read(query.cypher, parameters, query)
+
+    @contextmanager
+    def edit(self) -> Iterator["Neo4jGraph"]:
+        self.check()
+        for name, key in [("Patchkin", "id"), *((nodes.name, nodes.key) for nodes in NODES)]:
+            self._bolt.run(statement("neo4j/constrain", table=name, key=key))
+        self._marker = self._own_marker(
+            self._bolt.run(statement("neo4j/claim"), {"workspace": self._settings.workspace})
+        )
+        self._mark(stamp=None, writer=self._settings.stamp)
+        yield self
+        self._mark(stamp=self._settings.stamp)
+
+    def confirm(self) -> None:
+        self._mark(generation=self._settings.generation)
+
+    def write(self, table: Table, rows: pa.Table) -> None:
+        leading = rows.column(0).to_numpy()
+        if isinstance(table, Nodes) and len(rows) and leading[-1] > self._highest(table):
+            self._mark(**{f"highest_{table.name}": int(leading[-1])})
+        for low, high in self._pages(table):
+            first, last = np.searchsorted(leading, [low, high])
+            self._write_page(table, rows[first:last], low, high)
+
+    def close(self) -> None:
+        self._bolt.close()
+
+    def _check_descent(self, marker: dict[str, Any]) -> None:
+        """An edit deletes the nodes that this copy of the workspace does not know, with all that users put on them."""
+        ours, theirs = self._settings.generation, marker.get("generation", 0)
+        writer = marker.get("writer") or marker.get("stamp")
+        known = writer in (None, self._settings.stamp) or writer in self._history
+        # A marker without a writer is from before workspaces kept a history, so only its number can tell.
+        if theirs > ours or not (known or ("writer" not in marker and theirs < ours)):
+            relation = "is an older copy of" if theirs > ours else "has diverged from"
+            raise StoreError(
+                f"{self._root} {relation} the workspace that last wrote to Neo4j at {self._bolt.address}."
+                " Use that one, or give this one a store of its own with `patchkin train --store`."
+            )
+
+    def _pages(self, table: Table) -> Iterator[tuple[int, int]]:
+        paged = table.source if isinstance(table, Edges) else table
+        end = self._highest(paged) + 1
+        return ((low, min(low + paged.page, end)) for low in range(0, end, paged.page))
+
+    def _read_page(self, table: Table, low: int, high: int) -> list[list[Any]]:
+        bounds = {"low": low, "high": high}
+        if isinstance(table, Edges):
+            bounds["last_target"] = self._highest(table.target)
+        return self._bolt.run(_statement("read", table), bounds)[0]["rows"]
+
+    def _write_page(self, table: Table, rows: pa.Table, low: int, high: int) -> None:
+        width = len(table.keys)
+        held = {tuple(row[:width]): tuple(row) for row in self._read_page(table, low, high)}
+        wanted = {row[:width]: row for row in zip(*rows.to_pydict().values(), strict=True)}
+
+        gone = [key for key in held if key not in wanted]
+        self._send("delete", table, gone, NODES_PER_DELETE if isinstance(table, Nodes) else ROWS_PER_WRITE)
+        self._send("update", table, [row for key, row in wanted.items() if held.get(key, row) != row])
+        self._send("create", table, [row for key, row in wanted.items() if key not in held])
+
+    def _send(self, action: str, table: Table, rows: Sequence[tuple[Any, ...]], batch: int = ROWS_PER_WRITE) -> None:
+        for start in range(0, len(rows), batch):
+            self._bolt.run(_statement(action, table), {"rows": rows[start : start + batch]})
+
+    def _highest(self, nodes: Nodes) -> int:
+        return int(self._marker.get(f"highest_{nodes.name}", -1))
+
+    def _mark(self, **values: Any) -> None:
+        self._bolt.run(statement("neo4j/mark"), {"workspace": self._settings.workspace, "values": values})
+        self._marker |= values
+
+    def _read_marker(self) -> dict[str, Any]:
+        return self._own_marker(self._bolt.run(statement("neo4j/read_marker")))
+
+    def _own_marker(self, records: Sequence[Any]) -> dict[str, Any]:
+        marker: dict[str, Any] = records[0]["marker"] if records else {}
+        if marker and marker.get("workspace") != self._settings.workspace:
+            raise StoreError(
+                f"Neo4j at {self._bolt.address} holds the graph of another workspace; use another database."
+            )
+        return marker
+
+
+def _statement(action: str, table: Table) -> str:
+    """The statement that reads, creates, updates or deletes rows of a table. A row is a list of its columns."""
+    stored = table.properties if isinstance(table, Edges) else table.columns
+    properties = ", ".join(f"{name}: row[{at}]" for at, name in enumerate(table.columns) if name in stored)
+    kind, names = describe(table)
+    return statement(f"neo4j/{action}_{kind}", properties=properties, **names)

@@ -1,0 +1,291 @@
+"""The commands. Each calls one method of Workspace, and prints its result."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, astuple, fields
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from patchkin.cli import options as o
+from patchkin.cli.output import show_changes, show_evaluation, show_json, show_rows, show_status, show_written
+from patchkin.errors import InputError
+from patchkin.pipeline.reporting import counted
+from patchkin.pipeline.results import Fix
+from patchkin.queries.named import named_queries
+from patchkin.terminal import printable, tell
+from patchkin.values import pairs, plain_rows, query_parameters
+from patchkin.workspace import DEFAULT_OUT, DEFAULT_PORT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
+
+app = typer.Typer(
+    help="Turn photos that carry only tags into pixel masks, and explore the reasoning as a graph.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback(invoke_without_command=True)
+def before_any_command(
+    version: Annotated[bool, Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print("patchkin", metadata.version("patchkin"))
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    photos: o.Photos,
+    tags: o.Tags = None,
+    out: o.Out = DEFAULT_OUT,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    background: o.Background = None,
+    overlays: o.Overlays = True,
+    preset: o.Preset = None,
+    part: o.Part = None,
+    method: o.Method = None,
+    full: o.Full = False,
+    surfaces: o.Surfaces = None,
+    tag_column: o.TagColumn = None,
+    tag_separator: o.TagSeparator = None,
+    ignore_tag: o.IgnoreTag = None,
+    merge_tag: o.MergeTag = None,
+    dry_run: o.DryRun = False,
+    store: o.Store = None,
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Ingest, train, and write a mask for every photo."""
+    if dry_run:
+        ingest(photos, tags, workspace, preset, part, tag_column, tag_separator, ignore_tag, merge_tag, dry_run=True)
+        return
+    written = _opened(workspace).run(
+        photos, tags, out, method=method, background=background, full=full, surfaces=surfaces, overlays=overlays,
+        tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
+        merge_tags=pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=pairs("--part", part),
+        weights=weights, scheduler=scheduler,
+    )  # fmt: skip
+    show_written(written)
+
+
+@app.command()
+def ingest(
+    photos: o.Photos,
+    tags: o.Tags = None,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    preset: o.Preset = None,
+    part: o.Part = None,
+    tag_column: o.TagColumn = None,
+    tag_separator: o.TagSeparator = None,
+    ignore_tag: o.IgnoreTag = None,
+    merge_tag: o.MergeTag = None,
+    dry_run: o.DryRun = False,
+    store: o.Store = None,
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Add photos to the workspace, or update it."""
+    report = _opened(workspace).ingest(
+        photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
+        merge_tags=pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=pairs("--part", part),
+        weights=weights, scheduler=scheduler, dry_run=dry_run,
+    )  # fmt: skip
+    if as_json:
+        show_json(asdict(report))
+    else:
+        outcome = (
+            "Dry run, nothing written." if dry_run else f"Batch {report.batch}." if report.batch else "No new batch."
+        )
+        print(outcome, report.summary())
+
+
+@app.command()
+def train(
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    background: o.Background = None,
+    method: o.Method = None,
+    full: o.Full = False,
+    surfaces: o.Surfaces = None,
+    part: o.Part = None,
+    store: o.Store = None,
+) -> None:
+    """Train the model, or update it with what has changed."""
+    trained = _opened(workspace).train(
+        method=method, background=background, full=full, surfaces=surfaces, store=store, parts=pairs("--part", part)
+    )
+    show_status(trained)
+
+
+@app.command()
+def predict(
+    photos: o.Photos,
+    out: o.Out = DEFAULT_OUT,
+    tags: o.Tags = None,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    overlays: o.Overlays = True,
+    segments: o.Segments = None,
+    tag_column: o.TagColumn = None,
+    tag_separator: o.TagSeparator = None,
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Write masks for any photos. Tags, if given, restrict the labels."""
+    written = _opened(workspace).predict(
+        photos, out, tags=tags, tag_column=tag_column, tag_separator=tag_separator,
+        overlays=overlays, segments=segments, weights=weights, scheduler=scheduler,
+    )  # fmt: skip
+    show_written(written)
+
+
+@app.command()
+def evaluate(
+    photos: o.Photos,
+    masks: Annotated[Path, Option(metavar="DIR", help="True masks, named like the photos.")],
+    classes: Annotated[Path, Option(metavar="FILE", help="Line n names mask value n, perhaps with its colour.")],
+    tags: o.Tags = None,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    segments: o.Segments = None,
+    weights: o.Weights = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Score predictions against true masks."""
+    scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, segments=segments, weights=weights)
+    if as_json:
+        show_json(asdict(scores))
+    else:
+        show_evaluation(scores)
+
+
+@app.command()
+def query(
+    question: Annotated[
+        str | None, Argument(metavar="CYPHER-OR-NAME", help="Cypher that only reads, or a named query.")
+    ] = None,
+    param: Annotated[
+        list[str] | None, Option("--param", "-p", metavar="NAME=VALUE", help="A parameter. May be repeated.")
+    ] = None,
+    listing: Annotated[bool, Option("--list", help="List the named queries.")] = False,
+    seconds: Annotated[float, Option(help="The time limit for Cypher.")] = QUERY_SECONDS,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    as_json: o.AsJson = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+) -> None:
+    """Ask the graph a question."""
+    if listing:
+        header = ["name", "parameters", "description"]
+        rows = [[named.name, named.signature, named.description] for named in named_queries().values()]
+    elif question:
+        answer = _opened(workspace).query(question, query_parameters(question, param), seconds=seconds)
+        header, rows = list(answer.columns), plain_rows(answer)
+    else:
+        raise InputError("Give Cypher or the name of a query; --list shows the names.")
+    show_rows(header, rows, as_json=as_json, as_csv=as_csv)
+
+
+@app.command()
+def fix(
+    label: Annotated[str | None, Option(metavar="NAME", help="A label, or background.")] = None,
+    community: Annotated[int | None, Option(metavar="ID", help="Fix all of this community's regions.")] = None,
+    region: Annotated[int | None, Option(metavar="ID", help="Fix one region.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Take back the last fix.")] = False,
+    listing: Annotated[bool, Option("--list", help="List the fixes in force.")] = False,
+    dry_run: o.DryRun = False,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    as_json: o.AsJson = False,
+) -> None:
+    """Correct a label, and let the correction spread. `query review-queue` says where to look."""
+    opened, fixing = _opened(workspace), (label, community, region) != (None, None, None)
+    if fixing + undo + listing != 1 or (fixing and label is None):
+        raise InputError("Give one of: --label with --community or --region; --undo; --list.")
+    if listing:
+        rows = [astuple(found) for found in opened.fixes()]
+        show_rows([part.name for part in fields(Fix)], rows, as_json=as_json)
+    elif label is None:
+        show_changes(opened.undo_fix(dry_run=dry_run), undone=True, dry_run=dry_run, as_json=as_json)
+    else:
+        changes = opened.fix(label, region=region, community=community, dry_run=dry_run)
+        show_changes(changes, undone=False, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free port.")] = DEFAULT_PORT,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Explore and correct the workspace in a browser."""
+    _opened(workspace).serve(port)
+
+
+@app.command()
+def status(workspace: o.Folder = DEFAULT_WORKSPACE, as_json: o.AsJson = False) -> None:
+    """Show the workspace's counts and settings."""
+    if as_json:
+        show_json(asdict(_opened(workspace).status()))
+    else:
+        show_status(_opened(workspace).status())
+
+
+@app.command()
+def remove(
+    paths: Annotated[list[Path] | None, Argument(metavar="PATHS", help="Photos or folders.")] = None,
+    missing: Annotated[bool, Option("--missing", help="Also those whose files are gone from their folder.")] = False,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Take photos out of the workspace. Their files stay."""
+    removed = _opened(workspace).remove(*paths or (), missing=missing)
+    print(f"Removed {counted(len(removed), 'file')} from the workspace.")
+
+
+@app.command()
+def export(
+    kind: Annotated[str, Argument(metavar="png|coco|cvat|graphml")],
+    out: Annotated[Path, Option(metavar="PATH", help="A folder for png, a file for the others.")],
+    batch: Annotated[int | None, Option(metavar="N", help="Only the photos of this batch.")] = None,
+    unsure: Annotated[
+        float | None, Option(metavar="0..1", help="In png, give 255 to pixels below this confidence.")
+    ] = None,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Write the masks or the graph for another tool."""
+    print(printable(f"Wrote {_opened(workspace).export(kind, out, batch=batch, unsure=unsure)}"))
+
+
+@app.command()
+def demo(
+    workspace: o.Folder = DEFAULT_WORKSPACE, out: o.Out = DEFAULT_OUT, store: o.Store = None, weights: o.Weights = None
+) -> None:
+    """Compose a small tagged set, and run the real job on it."""
+    from patchkin.demo import DEMO_FOLDER, check_workspace, make_demo_set
+
+    opened = _opened(workspace)
+    check_workspace(opened)
+    make_demo_set(DEMO_FOLDER)
+    tell(f"Composed scenes from public-domain and CC0 cut-outs and textures in {DEMO_FOLDER}.")
+    show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, store=store, weights=weights))
+    where = [] if workspace == DEFAULT_WORKSPACE else ["-w", str(workspace)]
+    print(f"Look at the pictures in {out / 'overlays'}, then try:")
+    for arguments in (["query", "area-by-label"], ["serve"]):
+        print(" ", (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*_program(), *arguments, *where]))
+
+
+def _program() -> list[str]:
+    """What to type to start this installation, whose environment may not be active."""
+    started = Path(sys.argv[0])
+    if started.stem != "patchkin":
+        return [sys.executable, "-m", "patchkin"]
+    on_path = shutil.which("patchkin")
+    return ["patchkin" if on_path and Path(on_path).parent.resolve() == started.parent.resolve() else str(started)]
+
+
+def _opened(folder: Path) -> Workspace:
+    return Workspace(folder, progress=True)

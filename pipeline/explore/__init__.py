@@ -1,0 +1,1 @@
+"""Answers and pictures for people who look into the graph."""

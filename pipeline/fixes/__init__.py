@@ -1,1 +1,0 @@
-"""Users' corrections: where they lie, how they spread, and what is worth asking next."""

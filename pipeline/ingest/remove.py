@@ -1,0 +1,80 @@
+"""Taking photos out of a workspace. The photos' own files are never touched."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from patchkin.errors import InputError
+from patchkin.graphstore.workspace.catalogue import FileRecord
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.ingest.sources import is_loose
+from patchkin.pipeline.ingest.tables import publish_photos
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
+from patchkin.pipeline.rebuild import restore_features
+from patchkin.pipeline.reporting import Reporter, some_of
+
+
+def remove(storage: Storage, paths: Sequence[Path], *, missing: bool, reporter: Reporter) -> list[str]:
+    """Forget these files and folders, and with `missing` every file that is no longer on disk. Returns their paths."""
+    if not paths and not missing:
+        raise InputError("Name the photos or folders to remove, or give --missing.")
+    with storage.writing() as catalogue:
+        settings, sources, files = catalogue.settings, catalogue.sources(), catalogue.files()
+        storage.choose_store(settings, None)
+        leaving = _named(paths, sources, files)
+        if missing:
+            leaving |= _missing(sources, [file for file in files if file not in leaving], reporter)
+        staying = [file for file in files if file not in leaving]
+
+        earlier_labels = Vocabulary(catalogue.labels(), settings).photo_labels(files)
+        catalogue.replace_files(sources, staying)
+        if lost := not storage.restore_tables(settings):
+            restore_features(storage, catalogue, reporter)  # only now, as those that leave may be beyond restoring
+        publish_photos(storage, catalogue, earlier_labels, reporter, redrawn=lost)
+        unused = {file.digest for file in leaving} - {file.digest for file in staying}
+        storage.after_commit(partial(storage.features(settings.encoding).discard, unused))
+    return sorted(file.path for file in leaving)
+
+
+def _missing(sources: dict[str, Path], files: list[FileRecord], reporter: Reporter) -> set[FileRecord]:
+    """The files that were deleted. Those on a drive that is not mounted look much the same, and must stay."""
+    if away := [str(folder) for folder in sources.values() if not folder.is_dir()]:
+        reporter.warn(f"Kept the photos of {some_of(away)}, which is away as a whole. To remove them, name the folder.")
+    files = [file for file in files if sources[file.source].is_dir()]
+    gone = {file for file in files if not (sources[file.source] / file.path).exists()}
+
+    emptied = {file.source for file in gone} - {file.source for file in files if file not in gone}
+    folders = {sources[file.source] / folder for file in gone for folder in Path(file.path).parents}
+    bare = {sources[name] for name in emptied if not is_loose(name)} | set(filter(_is_bare, folders))
+    if bare:
+        raise InputError(
+            f"Nothing was removed: all photos of {some_of(sorted(map(str, bare)))} are missing, as they would be if its"
+            " drive were not mounted. To remove them, name the folder."
+        )
+    return gone
+
+
+def _is_bare(folder: Path) -> bool:
+    """Whether it looks like a mount point without its drive, or is a link to one."""
+    return not any(folder.glob("[!.]*")) if folder.is_dir() else folder.is_symlink()
+
+
+def _named(paths: Sequence[Path], sources: dict[str, Path], files: list[FileRecord]) -> set[FileRecord]:
+    """A path is a place on disk or, failing that, a path within a source, as the graph shows it."""
+    within: dict[Path, list[FileRecord]] = {}
+    for file in files:
+        location, relative = sources[file.source] / file.path, Path(file.path)
+        for place in (location, *location.parents, relative, *relative.parents[:-1]):
+            within.setdefault(place, []).append(file)
+
+    named: set[FileRecord] = set()
+    for path in paths:
+        matches = within.get(path.parent.resolve() / path.name) or within.get(path.resolve())
+        if not matches:
+            matches = within.get(path, [])
+            if len(folders := sorted({str(sources[file.source] / path) for file in matches})) > 1:
+                raise InputError(f"{path} could mean {some_of(folders)}; give its path in full.")
+        if not matches:
+            raise InputError(f"The workspace has no photo at {path}.")
+        named.update(matches)
+    return named

@@ -1,0 +1,99 @@
+"""Which of the workspace's sources a scanned folder or photo belongs to.
+
+A source is a folder, and no source lies inside another. Photos that were named one by one, outside every source,
+are kept by their folder too, but that folder claims nothing else.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from patchkin.graphstore.workspace.catalogue import FileRecord
+from patchkin.pipeline.inputs.text import folded
+
+LOOSE = "/*"
+"""Ends the name of a source of photos that were named one by one. No folder's name can."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a scanned folder stands among the workspace's sources."""
+
+    sources: dict[str, Path]
+    files: list[FileRecord]
+    """The known files, under those sources."""
+    source: str
+    prefix: str
+    """The scanned folder's path within its source, empty or ending in a slash."""
+
+    def covers(self, file: FileRecord) -> bool:
+        return file.source == self.source and file.path.startswith(self.prefix)
+
+
+def is_loose(source: str) -> bool:
+    return source.endswith(LOOSE)
+
+
+def place(
+    folder: Path, digests: Mapping[str, str], sources: dict[str, Path], files: list[FileRecord], *, single: bool
+) -> Placement:
+    """A folder is part of a known source, a known source that has moved, or a new one.
+
+    With `single`, only one photo of the folder was named.
+    """
+    for name, known in sources.items():
+        if folder.is_relative_to(known) and not is_loose(name):
+            return Placement(sources, files, name, _prefix(folder, known))
+    if single:
+        name = next((name for name in sources if sources[name] == folder), _unused_name(folder, sources) + LOOSE)
+        return Placement({**sources, name: folder}, files, name, "")
+
+    moved = _moved_source(digests, sources, files)
+    inside = {
+        name: _prefix(known, folder)
+        for name, known in sources.items()
+        if known.is_relative_to(folder) and name != moved
+    }
+    name = moved or _unused_name(folder, sources.keys() - inside.keys())
+    files = [
+        file._replace(source=name, path=inside[file.source] + file.path) if file.source in inside else file
+        for file in files
+    ]
+    return Placement({**sources, name: folder}, files, name, "")
+
+
+def output_paths(files: Sequence[FileRecord]) -> list[str]:
+    """Each file's path, under its source's name where there are several folders, or where two paths would be equal."""
+    several = len({file.source for file in files if not is_loose(file.source)}) > 1
+    paths = [f"{file.source}/{file.path}" if several and not is_loose(file.source) else file.path for file in files]
+    if max(Counter(map(folded, paths)).values(), default=0) > 1 and len({file.source for file in files}) > 1:
+        return [f"{file.source.removesuffix(LOOSE)}/{file.path}" for file in files]
+    return paths
+
+
+def locations(sources: Mapping[str, Path], files: Sequence[FileRecord]) -> list[Path]:
+    """What the user named: each source's folder, and each photo that came alone."""
+    folders = [folder for name, folder in sources.items() if not is_loose(name)]
+    return folders + [sources[file.source] / file.path for file in files if is_loose(file.source)]
+
+
+def _prefix(inner: Path, outer: Path) -> str:
+    return "".join(f"{part}/" for part in inner.relative_to(outer).parts)
+
+
+def _moved_source(digests: Mapping[str, str], sources: Mapping[str, Path], files: Sequence[FileRecord]) -> str | None:
+    """A source whose folder is missing, and most of whose files are here under the same paths."""
+    for name, folder in sources.items():
+        here = [digests.get(file.path) == file.digest for file in files if file.source == name]
+        if 2 * sum(here) > len(here) and not folder.exists() and not is_loose(name):
+            return name
+    return None
+
+
+def _unused_name(folder: Path, sources: Collection[str]) -> str:
+    name, taken = folder.name or "photos", {folded(source.removesuffix(LOOSE)) for source in sources}
+    return next(
+        option for number in count(1) if folded(option := f"{name}-{number}" if number > 1 else name) not in taken
+    )

@@ -1,0 +1,1 @@
+"""Reading what users give: folders, photos, tags and true masks."""

@@ -1,0 +1,88 @@
+"""From tags as people spell them to labels with lasting mask values."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import count
+
+from patchkin.errors import InputError
+from patchkin.graphstore.workspace.catalogue import FileRecord, Settings
+from patchkin.pipeline.inputs.text import folded, tidy
+
+BACKGROUND = "background"
+VOID = 255
+"""Most tools take this mask value for "ignore", so no label gets it."""
+MAX_LABELS = 4_096
+
+
+class Vocabulary:
+    def __init__(self, labels: Mapping[int, str], settings: Settings) -> None:
+        self.names = dict(labels)
+        self._values = {folded(name): value for value, name in labels.items()}
+        self._merged = settings.merged_tags
+        self._ignored = {BACKGROUND, *settings.ignored_tags}
+
+    def spelling(self, tag: str) -> str | None:
+        """The tag after the user's merges, or None if it names no label."""
+        while (key := folded(tag)) in self._merged and key not in self._ignored:
+            tag = self._merged[key]
+        return None if key in self._ignored else tag
+
+    def values(self, tags: Iterable[str]) -> set[int]:
+        """The labels among the tags. Unknown tags are left out."""
+        spellings = filter(None, map(self.spelling, tags))
+        return {self._values[key] for key in map(folded, spellings) if key in self._values}
+
+    def extend(self, tags: Iterable[str]) -> dict[int, str]:
+        """Append a label for each new tag, in alphabetical order and under its commonest spelling. Returns them."""
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        for tag, uses in Counter(tags).items():
+            if (spelling := self.spelling(tag)) and folded(spelling) not in self._values:
+                spellings[folded(spelling)][spelling] += uses
+        if len(self.names) + len(spellings) > MAX_LABELS:
+            raise InputError(
+                f"These tags would make {len(self.names) + len(spellings):,} labels, and the limit is {MAX_LABELS:,}."
+                " Is the right column read as tags?"
+            )
+        free = (value for value in count(max(self.names, default=0) + 1) if value != VOID)
+        added = {}
+        for key, value in zip(sorted(spellings), free, strict=False):
+            added[value] = max(spellings[key], key=lambda name: (spellings[key][name], name))
+            self._values[key] = value
+        self.names |= added
+        return added
+
+    def photo_labels(self, files: Iterable[FileRecord]) -> dict[str, set[int]]:
+        """The labels of each tagged photo, by digest: the union over its files."""
+        labels: dict[str, set[int]] = {}
+        known: dict[tuple[str, ...], set[int]] = {}
+        for file in files:
+            if file.tags is not None:
+                if file.tags not in known:
+                    known[file.tags] = self.values(file.tags)
+                labels[file.digest] = labels.get(file.digest, set()) | known[file.tags]
+        return labels
+
+
+def remember_rules(settings: Settings, ignore: Iterable[str], merge: Mapping[str, str]) -> None:
+    """A tag's latest rule replaces its earlier one, so merging a tag into itself lifts any rule."""
+    for tag, target in merge.items():
+        key, target = folded(tag), tidy(target)
+        if not key or not target:
+            raise InputError(f"A merge needs a tag on each side, as in puppy=dog, not {tag}={target}.")
+        settings.ignored_tags = [ignored for ignored in settings.ignored_tags if ignored != key]
+        settings.merged_tags.pop(key, None)
+        if folded(target) != key:
+            end = folded(target)
+            while end in settings.merged_tags:
+                end = folded(settings.merged_tags[end])
+            if end == key:
+                raise InputError(
+                    f"{target!r} is already merged into {tag!r}; lift that with --merge-tag {target}={target}."
+                )
+            settings.merged_tags[key] = target
+    settings.ignored_tags = sorted({*settings.ignored_tags, *map(folded, ignore)})
+
+
+def class_names(labels: Mapping[int, str]) -> list[str]:
+    """The name of each mask value in turn."""
+    return [BACKGROUND, *(labels.get(value, "void") for value in range(1, max(labels, default=0) + 1))]

@@ -1,0 +1,1 @@
+"""From regions and tags to a model, by communities or by graphlets."""

@@ -1,0 +1,71 @@
+"""The regions of a whole collection, as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, centred, unit
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Regions are in order of photo. Their descriptors stay packed, and are unpacked a block at a time."""
+
+    packed: Ints
+    """(regions, width)."""
+    photo: Ints
+    """Each region's photo, counted from 0. Every photo has a region."""
+    at_frame: Bools
+    attention: Floats | None = None
+    """The logarithm of how much more than its share of the backbone's attention each region draws."""
+    centring: bool = True
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        """Descriptors of length 1, centred on the collection."""
+        return centred(self.packed[rows], self.centre)
+
+    @cached_property
+    def centre(self) -> Floats:
+        if not self.centring:
+            return np.zeros(self.packed.shape[1], np.float32)
+        total = sum(unit(self.packed[rows]).sum(axis=0, dtype=np.float64) for rows in blocks(len(self)))
+        return np.asarray(total / len(self), np.float32)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Photo i has the regions from starts[i] up to starts[i + 1]."""
+        return np.concatenate([[0], np.bincount(self.photo).cumsum()])
+
+    @property
+    def photo_count(self) -> int:
+        return len(self.starts) - 1
+
+    def of_photos(self, photos: slice) -> tuple[slice, Ints]:
+        """The rows of a run of photos, and where each photo starts among them."""
+        starts = self.starts[photos]
+        return slice(starts[0], self.starts[photos.stop]), starts - starts[0]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        sample = self[np.sort(np.random.default_rng(0).choice(len(self), min(len(self), 20_000), replace=False))]
+        return sample.T @ sample / len(sample)
+
+    def reduced(self, width: int) -> Floats:
+        """The descriptors along their first principal axes, at length 1 again."""
+        axes = np.linalg.eigh(self.covariance).eigenvectors[:, ::-1][:, :width].copy()
+        reduced = np.empty((len(self), axes.shape[1]), np.float32)
+        for rows in blocks(len(self)):
+            reduced[rows] = unit(self[rows] @ axes)
+        return reduced
+
+
+@dataclass(frozen=True)
+class Tags:
+    present: Bools
+    """(photos, labels)."""
+    known: Bools
+    """Whether each photo is tagged at all. A tagged photo with no label present is a negative."""

@@ -1,0 +1,120 @@
+"""The pixel heads, which score a photo patch by patch. Both are fitted to the regions' soft labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from patchkin.pipeline.encode.encoder import Encoded
+from patchkin.pipeline.learn.collection import Regions
+from patchkin.pipeline.maths.arrays import Floats, Ints, blocks, centred, softmax
+from patchkin.pipeline.maths.refinement import Choice, Scores, refine
+
+if TYPE_CHECKING:  # predicting has no need to wait for SciPy
+    from scipy import sparse
+
+BALANCE = 0.5
+"""A region weighs in at its class's size to minus this power. At 1, rare classes would spill over common ones."""
+SAMPLE = 60_000
+BATCHES, EPOCHS = 100, 6
+WEIGHT_DECAY = 2e-5
+LEARNING_RATE, BIAS_LEARNING_RATE = 0.2, 0.05
+TAG_INSISTENCE = 1.5
+
+GAMMA = 2
+RIDGE = 1e-5
+SHARPNESS = 10
+
+
+@dataclass(frozen=True)
+class Head:
+    needs_regions: ClassVar[bool] = False
+
+    centre: Floats
+    weights: Floats
+    """(width, classes)."""
+    bias: Floats
+
+    def scores(self, photo: Encoded, choice: Choice) -> Scores:
+        return patch_scores(photo, self.centre, lambda patches: patches @ self.weights + self.bias, choice)
+
+
+def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], choice: Choice) -> Scores:
+    """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
+    rows, columns, width = photo.tokens.shape
+    probabilities = choice.probabilities(logits(centred(photo.tokens.reshape(-1, width), centre)), TAG_INSISTENCE)
+    return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.rgb())
+
+
+def fit_head(regions: Regions, targets: "sparse.csr_array") -> Head:
+    """`targets` is (regions, classes), with the background in column 0. A row's sum is how much it counts."""
+    chosen, importance = balanced_sample(targets, BALANCE)
+    dealt = np.random.default_rng(1).integers(BATCHES, size=len(regions))[chosen]
+    batches = []
+    for own in (dealt == batch for batch in range(BATCHES)):
+        features = np.column_stack([regions[chosen[own]], np.ones(own.sum(), np.float32)])
+        wanted = (BATCHES * importance[own] * targets[chosen[own]].T).tocsr()
+        batches.append((features, wanted, wanted.sum(axis=0)))
+
+    # With classes as rows, the softmax runs along whole rows of regions, which NumPy does far more quickly.
+    weights = np.zeros((targets.shape[1], regions.packed.shape[1] + 1), np.float32)
+    mean, variance = np.zeros_like(weights), np.zeros_like(weights)
+    rates = np.array([LEARNING_RATE] * (weights.shape[1] - 1) + [BIAS_LEARNING_RATE], np.float32)
+    for step, (features, wanted, mass) in enumerate(batches * EPOCHS, 1):  # Adam, slowing to a stop
+        gradient = (softmax(weights @ features.T, axis=0) * mass - wanted.toarray()) @ features
+        gradient[:, :-1] += WEIGHT_DECAY * weights[:, :-1]
+        mean += 0.1 * (gradient - mean)
+        variance += 0.01 * (gradient**2 - variance)
+        pace = (1 - step / (BATCHES * EPOCHS)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        weights -= pace * rates * mean / (np.sqrt(variance) + 1e-8)
+    return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
+
+
+def balanced_sample(targets: "sparse.csr_array", balance: float) -> tuple[Ints, Floats]:
+    """Up to about SAMPLE regions, and a factor for each that makes their rows of `targets` sum to 1 in all.
+
+    Each region's lot is always the same, so a small change in the targets makes a small change in the sample.
+    """
+    counts = targets.sum(axis=1)
+    weights = targets @ np.maximum(targets.sum(axis=0), 1) ** -balance
+    chances = np.minimum(SAMPLE * weights / weights.sum(), 1)
+    chosen = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    importance = weights[chosen] / chances[chosen]
+    return chosen, (importance / importance.sum() / counts[chosen]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class KernelHead:
+    needs_regions: ClassVar[bool] = False
+
+    centre: Floats
+    anchors: Floats
+    weights: Floats
+    """(anchors, classes)."""
+
+    def scores(self, photo: Encoded, choice: Choice) -> Scores:
+        return patch_scores(photo, self.centre, self._logits, choice)
+
+    def _logits(self, patches: Floats) -> Floats:
+        return SHARPNESS * (_likeness(patches, self.anchors) @ self.weights)
+
+
+def fit_kernel_head(regions: Regions, targets: sparse.csr_array, anchors: Floats) -> KernelHead:
+    """`targets` is as for the linear head. Every class carries the same weight."""
+    chosen, importance = balanced_sample(targets, balance=1)
+    counts = targets[chosen].sum(axis=1)
+    wanted, roots = sparse.diags_array(1 / counts) @ targets[chosen], np.sqrt(importance * counts, dtype=float)[:, None]
+
+    # The identity keeps the system solvable where two anchors coincide.
+    gram, pull = RIDGE * (_likeness(anchors, anchors) + 1e-3 * np.eye(len(anchors))), 0
+    for rows in blocks(len(chosen)):
+        likeness = _likeness(regions[chosen[rows]], anchors) * roots[rows]
+        gram += likeness.T @ likeness
+        pull += wanted[rows].T @ (likeness * roots[rows])
+    return KernelHead(regions.centre, anchors, np.linalg.solve(gram, np.transpose(pull)).astype(np.float32))
+
+
+def _likeness(descriptors: Floats, anchors: Floats) -> Floats:
+    return np.exp(GAMMA * (descriptors @ anchors.T - 1))

@@ -1,0 +1,225 @@
+"""The predict stage: masks and overlays for any photos, or for the workspace's own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from patchkin.cores import core_count
+from patchkin.errors import InputError
+from patchkin.graphstore.workspace.catalogue import PhotoRecord
+from patchkin.pipeline.encode.encoder import PREVIEW_SIDE, Encoded, Encoder
+from patchkin.pipeline.inputs.folders import digest_of, find_photos
+from patchkin.pipeline.inputs.photos import UnreadableError, decode, from_array
+from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.learn.model import Model
+from patchkin.pipeline.masks.outputs import (
+    KEPT_AS_EDITED,
+    MASKS,
+    OVERLAYS,
+    PREDICT,
+    RUN,
+    check_clashes,
+    open_output,
+    output_stems,
+    still_runs,
+    tidy_run,
+)
+from patchkin.pipeline.masks.own_files import Entry, OwnFiles
+from patchkin.pipeline.masks.pictures import mask_png, overlay_jpeg
+from patchkin.pipeline.masks.snapshot import Trained
+from patchkin.pipeline.maths.arrays import Ints, Pixels, resampled
+from patchkin.pipeline.reporting import Reporter, some_of
+from patchkin.pipeline.results import Written
+from patchkin.pipeline.workers import PhotoFile, for_each
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    stem: str
+    location: Path
+    labels: set[int] | None
+    photo: PhotoRecord | None = None
+    """Known for the workspace's own photos, whose files need not be there."""
+
+    @property
+    def mask(self) -> str:
+        return f"{MASKS}/{self.stem}.png"
+
+    @property
+    def overlay(self) -> str:
+        return f"{OVERLAYS}/{self.stem}.jpg"
+
+    def digest(self) -> str:
+        """Empty for a file that cannot be read, which its task will then report."""
+        try:
+            return self.photo.digest if self.photo else digest_of(PhotoFile(self.location).read())
+        except UnreadableError:
+            return ""
+
+
+@dataclass(frozen=True)
+class Task:
+    file: PhotoFile
+    digest: str
+    encoded: Encoded | None
+    labels: set[int] | None
+
+
+@dataclass(frozen=True)
+class Painter:
+    """The per-photo work of a prediction, wherever it runs: a task in, the mask's and overlay's bytes out."""
+
+    encoder: Encoder
+    model: Model
+    names: list[str]
+    overlays: bool
+
+    def __call__(self, task: Task) -> tuple[bytes, bytes | None]:
+        if task.encoded:
+            encoded, pixels = task.encoded, None
+        else:
+            photo = decode(task.file.read())
+            encoded, pixels = self.encoder.encode(photo), photo.pixels
+        mask, _ = self.model.segment(encoded, task.labels)
+        png = mask_png(mask, len(self.names))
+        if not self.overlays:
+            return png, None
+        pixels = _backdrop(task, encoded) if pixels is None else pixels
+        return png, overlay_jpeg(pixels, resampled(mask, *pixels.shape[:2]), self.names)
+
+
+def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | None, reporter: Reporter) -> Ints:
+    photo, encoder = from_array(array), replace(trained.encoder, threads=core_count())
+    encoder.prepare(reporter)
+    labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
+    with threadpool_limits(1):  # idle BLAS threads spin, on the cores that the backbone needs
+        return trained.model.segment(encoder.encode(photo), labels)[0]
+
+
+def requests_for(
+    trained: Trained, photos: Path, tags: Path | None, layout: Layout, reporter: Reporter
+) -> tuple[list[Request], dict[str, str]]:
+    """What to segment in a folder, and the reasons for what cannot be."""
+    listing, labels = find_photos(photos), {}
+    if tags:
+        from patchkin.pipeline.inputs.tags.reading import read_tags
+
+        labels = _labels_of(trained, read_tags(tags, listing, layout, reporter).by_path, reporter)
+    stems = output_stems(listing.paths)
+    return [
+        Request(path, stem, listing.folder / path, labels.get(path))
+        for path, stem in zip(listing.paths, stems, strict=True)
+    ], listing.skipped
+
+
+def write_own_masks(trained: Trained, out: Path, reporter: Reporter, *, overlays: bool) -> Written:
+    """Make the folder hold the masks of the workspace's photos, and none of photos that have gone or moved."""
+    requests = [Request(m.path, m.stem, m.location, m.labels, m.photo) for m in trained.members]
+    with open_output(out, trained.owner, trained.class_names) as files:
+        wanted = [entry for request in requests for entry in _entries(trained, request, request.digest())]
+        check_clashes(files, wanted, lambda entry: entry.photo)
+        if set_aside := tidy_run(files, wanted, overlays=overlays):
+            places = some_of([str(out / name) for name in set_aside])
+            reporter.warn(f"Your edits of photos that have left the workspace are now in {places}.")
+        return _paint(trained, requests, {}, files, reporter, overlays, None)
+
+
+def write_masks(
+    trained: Trained,
+    requests: Sequence[Request],
+    skipped: dict[str, str],
+    out: Path,
+    reporter: Reporter,
+    *,
+    overlays: bool,
+    scheduler: str | None = None,
+) -> Written:
+    by_name = {name: request for request in requests for name in (request.mask, request.overlay)}
+    with open_output(out, trained.owner, trained.class_names) as files:
+        wanted = (entry for request in requests for entry in _entries(trained, request, ""))
+        check_clashes(files, wanted, lambda entry: by_name[entry.name].digest())
+        return _paint(trained, requests, dict(skipped), files, reporter, overlays, scheduler)
+
+
+def _paint(
+    trained: Trained,
+    requests: Sequence[Request],
+    skipped: dict[str, str],
+    files: OwnFiles,
+    reporter: Reporter,
+    overlays: bool,
+    scheduler: str | None,
+) -> Written:
+    """The record says what each file was made from, so an interrupted run resumes where it stopped."""
+    encoder = replace(trained.encoder, threads=core_count() if len(requests) == 1 and not scheduler else 1)
+    painter = Painter(encoder, trained.model, trained.class_names, overlays)
+    if not scheduler and any(request.photo is None for request in requests):
+        encoder.prepare(reporter)
+    started: list[tuple[Request, list[Entry]]] = []
+    kept: list[str] = []
+
+    def tasks() -> Iterator[Task]:
+        for request in requests:
+            digest = request.digest()
+            entries = [still_runs(files, entry) for entry in _entries(trained, request, digest)[: 1 + overlays]]
+            if all(map(files.confirm, entries)):
+                advance()
+            elif files.is_foreign(request.mask):
+                skipped[request.path] = KEPT_AS_EDITED.format(request.mask)
+                advance()
+            else:
+                started.append((request, entries))
+                cached = trained.cached(digest) if request.photo or (digest and digest in trained.cache) else None
+                yield Task(PhotoFile(request.location), digest, cached, request.labels)
+
+    with reporter.stage("Writing masks", len(requests)) as advance:
+        for position, result in enumerate(for_each(painter, tasks(), scheduler)):
+            request, entries = started[position]
+            if isinstance(result, UnreadableError):
+                skipped[request.path] = str(result)
+            else:
+                contents = zip(entries, filter(None, result), strict=True)
+                kept += [entry.name for entry, content in contents if not files.write(entry, content)]
+            advance()
+
+    reporter.skipped(skipped)
+    if kept:
+        reporter.warn(f"Kept, as they are not as patchkin wrote them: {some_of(kept)}.")
+    masks = {request.path: files.folder / request.mask for request in requests if request.path not in skipped}
+    if not masks:
+        raise InputError("Every photo was skipped, so no mask was written.")
+    return Written(files.folder, masks, skipped)
+
+
+def _entries(trained: Trained, request: Request, digest: str) -> list[Entry]:
+    """For a photo's mask and its overlay."""
+    labels = None if request.labels is None else sorted(request.labels)
+    stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels)).encode())
+    if request.photo:
+        command, origin = RUN, f"{trained.settings.workspace}/{request.photo.id}"
+    else:
+        command, origin = PREDICT, digest_of(bytes(request.location))
+    return [Entry(name, command, digest, origin, stamp) for name in (request.mask, request.overlay)]
+
+
+def _labels_of(trained: Trained, tags: dict[str, tuple[str, ...]], reporter: Reporter) -> dict[str, set[int]]:
+    vocabulary = trained.vocabulary
+    written = {tag for photo_tags in tags.values() for tag in photo_tags}
+    if unknown := sorted(tag for tag in written if vocabulary.spelling(tag) and not vocabulary.values([tag])):
+        reporter.warn(f"The model has no label for {some_of([repr(tag) for tag in unknown])}.")
+    return {path: vocabulary.values(photo_tags) for path, photo_tags in tags.items()}
+
+
+def _backdrop(task: Task, encoded: Encoded) -> Pixels:
+    """The photo for an overlay: from its file where that is sharper and still the same, or else the preview."""
+    if max(encoded.size) > PREVIEW_SIDE:
+        with suppress(UnreadableError):
+            if digest_of(content := task.file.read()) == task.digest:
+                return decode(content).pixels
+    return encoded.rgb()

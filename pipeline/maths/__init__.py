@@ -1,0 +1,1 @@
+"""General algorithms. They take arrays and return arrays."""

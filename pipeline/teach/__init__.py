@@ -1,0 +1,1 @@
+"""What users tell patchkin beyond their tags."""

@@ -15,6 +15,7 @@ check: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 neo4j:
 	@exec $(PYTHON) scripts/neo4j_server.py

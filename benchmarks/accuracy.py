@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.harness import Quiet, arguments, encode_once, headline, opened, score, tags_of, write_tags
+from benchmarks.harness import Quiet, arguments, encode_once, headline, opened, score, snapshot, tags_of, write_tags
 from patchkin import Evaluation, Workspace
-from patchkin.pipeline.evaluate.stage import evaluate
-from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.evaluate.stage import score_requests
 from patchkin.pipeline.learn.heads import Head
 from patchkin.pipeline.masks.predict import requests_for
 from patchkin.pipeline.maths.arrays import centred, unit
@@ -24,7 +23,7 @@ def tag_classifier(workspace: Workspace, data: Path, split: str) -> Evaluation:
 
     The background competes with a constant, which is chosen on `val`.
     """
-    trained = workspace._trained(members=True)
+    trained = snapshot(workspace)
     members, centre = [member for member in trained.members if member.labels is not None], trained.model.readout.centre
     means = unit(np.stack([centred(trained.cached(m.photo.digest).tokens, centre).mean(axis=(0, 1)) for m in members]))
     planes = np.zeros((len(trained.model.values), len(centre) + 1), np.float32)
@@ -36,8 +35,8 @@ def tag_classifier(workspace: Workspace, data: Path, split: str) -> Evaluation:
     def scored(threshold: float, split: str) -> Evaluation:
         head = Head(centre, planes[:, :-1].T, np.append(threshold, planes[1:, -1]).astype(np.float32))
         baseline = replace(trained, model=replace(trained.model, readout=head))
-        requests, _ = requests_for(baseline, data / split / "images", None, Layout(), Quiet())
-        return evaluate(baseline, requests, data / split / "masks", data / "classes.txt", Quiet())
+        requests, _ = requests_for(baseline, data / split / "images", None, {}, Quiet())
+        return score_requests(baseline, requests, data / split / "masks", data / "classes.txt", Quiet())
 
     if not trained.model.background:
         return scored(0, split)

@@ -11,8 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from patchkin import Evaluation, Reporter, Workspace
-from patchkin.pipeline.inputs.folders import digest_of
+from patchkin.files import digest_of
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.inputs.photos import decode
+from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.workers import in_threads
 
 
@@ -65,9 +67,14 @@ def timed_command(*arguments: object) -> tuple[float, float]:
 
 def encode_once(workspace: Workspace, photos: Path) -> None:
     """Put test photos in the feature cache, though not in the graph, so that scoring them again is quick."""
-    trained = workspace._trained()
+    trained = snapshot(workspace)
     lacking = [content for path in photos.iterdir() if digest_of(content := path.read_bytes()) not in trained.cache]
     encoder = replace(trained.encoder, with_regions=True)
     encodings = in_threads(lambda content: encoder.encode(decode(content)), lacking)
     for encoded, content in zip(encodings, lacking, strict=True):
         trained.cache[digest_of(content)] = encoded.arrays
+
+
+def snapshot(workspace: Workspace) -> Snapshot:
+    with Storage(workspace.folder).reading() as reader:
+        return Snapshot.load(reader)

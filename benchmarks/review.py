@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import arguments, encode_once, headline, opened, score
+from benchmarks.harness import arguments, encode_once, headline, opened, score, snapshot
 from patchkin import Workspace
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
 from patchkin.pipeline.encode.regions import overlap
@@ -19,7 +19,7 @@ from patchkin.pipeline.maths.arrays import Ints, resampled
 
 def true_pixels(workspace: Workspace, split: Path, classes: Classes) -> dict[int, Ints]:
     """For each region of a split's photos, how many of its pixels truly belong to each class."""
-    trained, counts = workspace._trained(members=True), {}
+    trained, counts = snapshot(workspace), {}
     for member in trained.members:
         if member.location.is_relative_to(split.resolve()):
             regions = trained.cached(member.photo.digest).regions()

@@ -15,9 +15,10 @@ from skimage import data
 
 from patchkin.errors import WorkspaceError
 from patchkin.files import own
+from patchkin.pipeline.inputs.photos import image_bytes
 from patchkin.pipeline.masks.outputs import check_names
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
-from patchkin.pipeline.masks.pictures import image_bytes, mask_png
+from patchkin.pipeline.masks.pictures import mask_png
 from patchkin.pipeline.maths.arrays import Floats, Pixels, resized
 from patchkin.workspace import Workspace
 

@@ -11,8 +11,16 @@ class InputError(PatchkinError):
     """A photo, tag file, mask or option cannot be used as given."""
 
 
+class UnreadableError(InputError):
+    """One file cannot be decoded. The message gives the reason, without the file's name."""
+
+
 class WorkspaceError(PatchkinError):
     """The workspace is missing, busy, untrained or of an unknown format."""
+
+
+class BusyError(WorkspaceError):
+    """Another writer has the workspace."""
 
 
 class DamagedError(WorkspaceError):

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, and marking them as patchkin's own."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -30,6 +31,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as scratch:
         scratch.write_bytes(content)
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def flush(path: Path) -> None:

@@ -5,13 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
 
-from patchkin.errors import DamagedError, InputError
+from patchkin.errors import DamagedError
 from patchkin.graphstore.workspace.catalogue import FORMAT_VERSION
 from patchkin.graphstore.workspace.storage import Storage
-from patchkin.pipeline.ingest.sources import is_loose, locations
-from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.ingest.sources import locations
+from patchkin.pipeline.options import (
+    IngestOptions,
+    ModelOptions,
+    PathLike,
+    PredictOptions,
+    RunOptions,
+    TrainOptions,
+    as_list,
+    as_path,
+    checked,
+    only,
+)
 from patchkin.pipeline.reporting import Reporter
 from patchkin.pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
 
@@ -20,9 +31,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
-    from patchkin.pipeline.masks.snapshot import Trained
-
-PathLike = str | os.PathLike[str]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -46,7 +54,7 @@ class Workspace:
             from patchkin.terminal import TerminalReporter
 
             reporter = TerminalReporter()
-        self.folder = _path(folder).absolute()
+        self.folder = as_path(folder).absolute()
         self._storage = Storage(self.folder)
         self._reporter = reporter or Reporter()
 
@@ -55,146 +63,59 @@ class Workspace:
         return self._storage.exists
 
     def run(
-        self,
-        photos: PathLike,
-        tags: PathLike | None = None,
-        out: PathLike = DEFAULT_OUT,
-        *,
-        method: str | None = None,
-        background: bool | None = None,
-        full: bool = False,
-        surfaces: PathLike | None = None,
-        overlays: bool = True,
-        tag_column: str | None = None,
-        tag_separator: str | None = None,
-        ignore_tags: Iterable[str] = (),
-        merge_tags: Mapping[str, str] | None = None,
-        store: str | None = None,
-        preset: str | None = None,
-        parts: Mapping[str, object] | None = None,
-        weights: PathLike | None = None,
-        scheduler: str | None = None,
+        self, photos: PathLike, tags: PathLike | None = None, out: PathLike = DEFAULT_OUT, **options: Unpack[RunOptions]
     ) -> Written:
         """Ingest, train, and write a mask for every photo in the workspace."""
-        from patchkin.pipeline.ingest.stage import IngestOptions, ingest
-        from patchkin.pipeline.learn.stage import TrainOptions, train
+        from patchkin.pipeline.ingest.stage import ingest
+        from patchkin.pipeline.learn.stage import train
         from patchkin.pipeline.masks.outputs import check_output, owner_of
         from patchkin.pipeline.masks.predict import write_own_masks
 
-        training = TrainOptions(method, background, full=full, surfaces=_optional(surfaces))
-        check_output(_path(out), owner_of(self._identity(), self.folder))
-        options = IngestOptions(
-            _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
-            store, preset, parts or {}, _optional(weights), scheduler, training_follows=True,
-        )  # fmt: skip
-        ingested = self._mending(ingest, self._storage, _path(photos), options, self._reporter)
-        self._mending(train, self._storage, training, self._reporter)
-        written = self._mending(
-            lambda: write_own_masks(self._trained(members=True), _path(out), self._reporter, overlays=overlays)
-        )
+        given = checked(options, RunOptions)
+        check_output(as_path(out), owner_of(self._identity(), self.folder))
+        ingested = self._run(ingest, as_path(photos), _optional(tags), only(given, IngestOptions), fill_graph=False)
+        self._run(train, only(given, TrainOptions))
+        written = self._run(write_own_masks, as_path(out), given)
         return Written(written.folder, written.masks, ingested.skipped | written.skipped)
 
     def ingest(
-        self,
-        photos: PathLike,
-        tags: PathLike | None = None,
-        *,
-        tag_column: str | None = None,
-        tag_separator: str | None = None,
-        ignore_tags: Iterable[str] = (),
-        merge_tags: Mapping[str, str] | None = None,
-        store: str | None = None,
-        preset: str | None = None,
-        parts: Mapping[str, object] | None = None,
-        weights: PathLike | None = None,
-        scheduler: str | None = None,
-        dry_run: bool = False,
+        self, photos: PathLike, tags: PathLike | None = None, *, dry_run: bool = False, **options: Unpack[IngestOptions]
     ) -> Ingested:
         """Add a folder or one photo, or bring the workspace up to date with it. Only new content is encoded."""
-        from patchkin.pipeline.ingest import stage as ingest
+        from patchkin.pipeline.ingest import stage
 
-        options = ingest.IngestOptions(
-            _optional(tags), Layout(tag_column, tag_separator), _several(ignore_tags), merge_tags or {},
-            store, preset, parts or {}, _optional(weights), scheduler,
-        )  # fmt: skip
-        stage = ingest.dry_run if dry_run else ingest.ingest
-        return self._mending(stage, self._storage, _path(photos), options, self._reporter)
+        given = checked(options, IngestOptions)
+        return self._run(stage.dry_run if dry_run else stage.ingest, as_path(photos), _optional(tags), given)
 
-    def train(
-        self,
-        *,
-        method: str | None = None,
-        background: bool | None = None,
-        full: bool = False,
-        surfaces: PathLike | None = None,
-        store: str | None = None,
-        parts: Mapping[str, object] | None = None,
-    ) -> Status:
+    def train(self, **options: Unpack[TrainOptions]) -> Status:
         """Train the model, or update it with what has changed. `full` cuts the communities afresh."""
-        from patchkin.pipeline.learn.stage import TrainOptions, train
+        from patchkin.pipeline.learn.stage import train
 
-        options = TrainOptions(method, background, store, full, parts or {}, _optional(surfaces))
-        self._mending(train, self._storage, options, self._reporter)
+        self._run(train, checked(options, TrainOptions))
         return self.status()
 
     @overload
     def predict(
-        self,
-        photos: PathLike,
-        out: PathLike = ...,
-        *,
-        tags: PathLike | None = ...,
-        tag_column: str | None = ...,
-        tag_separator: str | None = ...,
-        overlays: bool = ...,
-        segments: int | None = ...,
-        weights: PathLike | None = ...,
-        scheduler: str | None = ...,
+        self, photos: PathLike, out: PathLike = ..., *, tags: PathLike | None = ..., **options: Unpack[PredictOptions]
     ) -> Written: ...
 
     @overload
     def predict(
-        self,
-        photos: NDArray[Any],
-        *,
-        tags: Iterable[str] | None = ...,
-        segments: int | None = ...,
-        weights: PathLike | None = ...,
+        self, photos: NDArray[Any], *, tags: Iterable[str] | None = ..., **options: Unpack[PredictOptions]
     ) -> NDArray[Any]: ...
 
-    def predict(
-        self,
-        photos: PathLike | NDArray[Any],
-        out: PathLike = DEFAULT_OUT,
-        *,
-        tags: Any = None,
-        tag_column: str | None = None,
-        tag_separator: str | None = None,
-        overlays: bool = True,
-        segments: int | None = None,
-        weights: PathLike | None = None,
-        scheduler: str | None = None,
-    ) -> Written | NDArray[Any]:
+    def predict(self, photos: Any, out: PathLike = DEFAULT_OUT, *, tags: Any = None, **options: Any) -> Any:
         """Write masks for a folder or one photo, or return the mask of an array. Tags restrict the labels.
 
         An array is (height, width) or (height, width, 3 or 4) in RGB order, and its `tags` are names.
         Its mask is (height, width), and `classes()[value]` names each value.
         """
-        import numpy as np
+        from patchkin.pipeline.masks.predict import predict_array, write_masks
 
-        from patchkin.pipeline.masks import predict
-
-        trained = self._mending(self._trained, weights).with_segments(segments)
-        if not isinstance(photos, str | os.PathLike):
-            return predict.predict_array(
-                trained, np.asarray(photos), None if tags is None else _several(tags), self._reporter
-            )
-        found = predict.requests_for(
-            trained, _path(photos), _optional(tags), Layout(tag_column, tag_separator), self._reporter
-        )
-        return self._mending(
-            predict.write_masks, trained, *found, _path(out), self._reporter, overlays=overlays, scheduler=scheduler
-        )
+        given = checked(options, PredictOptions)
+        if isinstance(photos, str | os.PathLike):
+            return self._run(write_masks, as_path(photos), _optional(tags), as_path(out), given)
+        return self._run(predict_array, photos, None if tags is None else as_list(tags), given)
 
     def evaluate(
         self,
@@ -203,16 +124,13 @@ class Workspace:
         classes: PathLike,
         *,
         tags: PathLike | None = None,
-        segments: int | None = None,
-        weights: PathLike | None = None,
+        **options: Unpack[ModelOptions],
     ) -> Evaluation:
         """Score predictions against true masks, whose values or colours the `classes` file names."""
         from patchkin.pipeline.evaluate.stage import evaluate
-        from patchkin.pipeline.masks.predict import requests_for
 
-        trained = self._mending(self._trained, weights).with_segments(segments)
-        requests, _ = requests_for(trained, _path(photos), _optional(tags), Layout(), self._reporter)
-        return self._mending(evaluate, trained, requests, _path(masks), _path(classes), self._reporter)
+        paths = as_path(photos), _optional(tags), as_path(masks), as_path(classes)
+        return self._run(evaluate, *paths, checked(options, ModelOptions))
 
     def fix(
         self,
@@ -227,27 +145,25 @@ class Workspace:
 
         With `apply=False` the fix is only recorded, which is quick. `apply_fixes` or `train` then applies all at once.
         """
-        from patchkin.pipeline.teach import fixes as stage
+        from patchkin.pipeline.teach.fixes import fix
 
-        return self._mending(
-            stage.fix, self._storage, label, region, community, self._reporter, dry_run=dry_run, apply=apply
-        )
+        return self._run(fix, label, region, community, dry_run=dry_run, apply=apply)
 
     def undo_fix(self, *, dry_run: bool = False, apply: bool = True) -> Changes:
         """Take back the last fix."""
-        from patchkin.pipeline.teach import fixes as stage
+        from patchkin.pipeline.teach.fixes import undo
 
-        return self._mending(stage.undo, self._storage, self._reporter, dry_run=dry_run, apply=apply)
+        return self._run(undo, dry_run=dry_run, apply=apply)
 
     def apply_fixes(self) -> Changes:
         """Bring the model up to date, and say which photos that changed."""
-        from patchkin.pipeline.learn.stage import TrainOptions, train
+        from patchkin.pipeline.learn.stage import train
 
-        return self._mending(train, self._storage, TrainOptions(), self._reporter)
+        return self._run(train, {})
 
     def fixes(self) -> list[Fix]:
         """The fixes in force, oldest first."""
-        self._storage.settings()
+        self._storage.current()
         return [Fix.of(record) for record in self._storage.ledger.fixes()]
 
     def serve(self, port: int = DEFAULT_PORT) -> None:
@@ -255,23 +171,22 @@ class Workspace:
 
         Its link, which carries a secret, is reported as a warning, so that it shows without any set-up of logging.
         """
-        from patchkin.dashboard.server import serve
+        from patchkin.dashboard.server import create_app, serve
 
-        serve(self, port, self._reporter)
+        quiet = Workspace(self.folder)  # its fixes are applied in the background
+        serve(self._repairing(lambda: create_app(quiet)), port, self._reporter)
 
     def remove(self, *paths: PathLike, missing: bool = False) -> list[str]:
         """Take out photos or folders and, with `missing`, all whose files are gone. Returns their paths."""
         from patchkin.pipeline.ingest.remove import remove
 
-        return self._mending(
-            remove, self._storage, [_path(path) for path in paths], missing=missing, reporter=self._reporter
-        )
+        return self._run(remove, [as_path(path) for path in paths], missing=missing)
 
     def export(self, kind: str, out: PathLike, *, batch: int | None = None, unsure: float | None = None) -> Path:
         """Write "png", "coco", "cvat" or "graphml". In "png", pixels less confident than `unsure` become 255."""
         from patchkin.pipeline.exports.stage import export
 
-        return self._mending(export, self._storage, kind, _path(out), batch, unsure, self._reporter)
+        return self._run(export, kind, as_path(out), batch, unsure)
 
     def query(
         self,
@@ -284,76 +199,61 @@ class Workspace:
         """Run Cypher that only reads, or a named query. Nodes and relationships come back as dicts."""
         from patchkin.pipeline.explore.questions import ask
 
-        return self._mending(ask, self._storage, cypher, parameters or {}, seconds, max_rows)
+        return self._repairing(lambda: ask(self._storage, cypher, parameters or {}, seconds, max_rows))
 
     def region_graph(self, image: int) -> nx.Graph[int]:
         """One photo's regions, by id and with their properties, joined where they touch."""
         from patchkin.pipeline.explore.questions import region_graph
 
-        return self._mending(region_graph, self._storage, image)
+        return self._repairing(lambda: region_graph(self._storage, image))
 
     def community_graph(self) -> nx.Graph[int]:
         """The communities, by id and with their properties. Each edge has its number of `links`."""
         from patchkin.pipeline.explore.questions import community_graph
 
-        return self._mending(community_graph, self._storage)
+        return self._repairing(lambda: community_graph(self._storage))
 
     def classes(self) -> list[str]:
         """The name of each mask value in turn, from the background's 0."""
-        from patchkin.pipeline.inputs.tags.vocabulary import class_names
+        from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 
-        with self._storage.reading() as catalogue:
-            return class_names(catalogue.labels())
+        with self._storage.reading() as reader:
+            return Vocabulary.of(reader).classes
 
     def status(self) -> Status:
         """Counts and settings. It needs no database server."""
-        with self._storage.reading() as catalogue:
-            settings, sources = catalogue.settings, catalogue.sources()
-            named = locations(sources, catalogue.files() if any(map(is_loose, sources)) else [])
-        counts = [settings.counts.get(nodes, 0) for nodes in ("Image", "Region", "Community", "Label")]
+        with self._storage.reading() as reader:
+            settings, state, sources = reader.settings, reader.state, locations(reader)
+        fixes = self._storage.ledger.ids()
+        photos, regions, communities, labels = (
+            state.counts.get(nodes, 0) for nodes in ("Image", "Region", "Community", "Label")
+        )
         return Status(
-            photos=counts[0], regions=counts[1], communities=counts[2], labels=counts[3], batches=settings.batch,
-            fixes=len(self._storage.ledger.ids()), trained=settings.trained,
-            up_to_date=self._storage.is_up_to_date(settings), store=settings.store, preset=settings.preset,
-            method=settings.method, background=settings.background, sources=list(map(str, named)),
-            parts=settings.parts, generation=settings.generation, format=FORMAT_VERSION,
+            photos, regions, communities, labels, batches=state.batch, fixes=len(fixes), trained=state.trained,
+            up_to_date=state.has_learned(fixes), store=settings.store, preset=settings.preset, parts=settings.parts,
+            method=settings.method, background=settings.background, sources=list(map(str, sources)),
+            generation=state.generation, format=FORMAT_VERSION,
         )  # fmt: skip
 
     def _identity(self) -> str:
         if not self.exists:
             return ""
-        with self._storage.reading() as catalogue:
-            return catalogue.settings.workspace
+        with self._storage.reading() as reader:
+            return reader.state.workspace
 
-    def _mending(self, stage: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
-        """Run a stage. If it meets a damaged file, rebuild all that are, and run it once more."""
+    def _run(self, stage: Callable[Concatenate[Storage, Reporter, P], T], *arguments: P.args, **options: P.kwargs) -> T:
+        return self._repairing(lambda: stage(self._storage, self._reporter, *arguments, **options))
+
+    def _repairing(self, work: Callable[[], T]) -> T:
+        """If the work meets a damaged file, rebuild all that are, and do it once more."""
         try:
-            return stage(*arguments, **options)
+            return work()
         except DamagedError as error:
-            self._rebuild(error)
-        return stage(*arguments, **options)
+            from patchkin.pipeline.rebuild import rebuild
 
-    def _rebuild(self, cause: DamagedError) -> None:
-        from patchkin.pipeline.rebuild import rebuild
-
-        self._reporter.warn(f"{cause.path} is lost or damaged. Checking the workspace, and rebuilding what it lacks.")
-        rebuild(self._storage, self._reporter)
-
-    def _trained(self, weights: PathLike | None = None, *, members: bool = False) -> Trained:
-        from patchkin.pipeline.masks.snapshot import Trained
-
-        return Trained.load(self._storage, self._reporter, _optional(weights), members=members)
-
-
-def _path(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file or folder, not {path!r}.")
-    return Path(os.path.expanduser(path))
+            rebuild(self._storage, self._reporter, error)
+        return work()
 
 
 def _optional(path: PathLike | None) -> Path | None:
-    return None if path is None else _path(path)
-
-
-def _several(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return None if path is None else as_path(path)

@@ -1,12 +1,12 @@
 """The parts of the method that can be chosen, and the presets that name a choice of all of them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from patchkin.errors import InputError
-from patchkin.graphstore.workspace.catalogue import Settings
+from patchkin.graphstore.workspace.settings import Settings
 
 ENCODING_VERSION = 2
 """Raise it whenever the same recipe would give other cached arrays."""
@@ -57,9 +57,8 @@ class Recipe:
         return self.neighbours, self.alpha, self.cut_steps, self.communities
 
     @property
-    def guesses_tags(self) -> bool:
-        """Hand-made features confuse labels so often that complete tags would look incomplete."""
-        return self.features == "dinov2"
+    def hand_made(self) -> bool:
+        return self.features != "dinov2"
 
     @property
     def histograms(self) -> bool:
@@ -128,17 +127,3 @@ def read_part(name: str, text: str) -> Any:
         return parse(text)
     except ValueError:
         raise InputError(f"The part {name!r} takes {takes}, not {text!r}.") from None
-
-
-def choose_recipe(settings: Settings, preset: str | None, parts: Mapping[str, object]) -> Recipe:
-    """Remember the choice, and what it outdates. Another preset drops the parts chosen so far."""
-    before = recipe_of(settings)
-    if preset not in (None, settings.preset):
-        settings.preset, settings.parts = preset, {}
-    chosen = settings.parts | {name.replace("_", "-"): str(value) for name, value in parts.items()}
-    settings.parts = {name: text for name, text in chosen.items() if text != "preset"}
-    recipe = recipe_of(settings)
-    settings.up_to_date &= recipe == before
-    if recipe.cutting != before.cutting:
-        settings.photos_at_cut = 0
-    return recipe

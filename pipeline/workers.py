@@ -7,16 +7,13 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from patchkin.cores import core_count
-from patchkin.errors import InputError, PatchkinError, first_line
-from patchkin.pipeline.inputs.folders import MAX_FILE_MEGABYTES
-from patchkin.pipeline.inputs.photos import UnreadableError
+from patchkin.errors import InputError, PatchkinError, UnreadableError, first_line
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,37 +28,6 @@ class Pending(Protocol):
 
 Pool = tuple[Callable[[Item], Pending], int]
 """A way to start work on an item, and how many to keep in flight."""
-
-
-@dataclass(frozen=True)
-class PhotoFile:
-    """A file that is read where it is used. Sent to another machine, it takes its content along."""
-
-    path: Path
-    shipped: bytes | UnreadableError | None = None
-
-    def read(self) -> bytes:
-        if isinstance(self.shipped, UnreadableError):
-            raise self.shipped
-        if self.shipped is not None:
-            return self.shipped
-        try:
-            if not self.path.is_file():
-                raise UnreadableError("it is not there, or is not a regular file")
-            if self.path.stat().st_size > MAX_FILE_MEGABYTES * 10**6:
-                raise UnreadableError(f"it is larger than the limit of {MAX_FILE_MEGABYTES:,} MB")
-            content = self.path.read_bytes()
-        except OSError as error:
-            raise UnreadableError(f"it cannot be read: {error.strerror}") from error
-        if not content:
-            raise UnreadableError("it is empty")
-        return content
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        try:
-            return PhotoFile, (self.path, self.read())
-        except UnreadableError as error:
-            return PhotoFile, (self.path, error)
 
 
 def for_each(

@@ -12,7 +12,10 @@ from PIL import Image
 
 from patchkin import Reporter, Workspace
 from patchkin.graphstore.schema import EDGES, NODES
+from patchkin.graphstore.workspace.consulting import consult
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.learn.collection import Regions
+from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.maths.arrays import pack_directions
 
 
@@ -100,7 +103,7 @@ def same_masks(one, other):
 
 def rows(workspace, cypher, **parameters):
     """Straight from the store, which spares the process that a user's query would start."""
-    frame = workspace._storage.consult(lambda graph: graph.read(cypher, parameters))
+    frame = consult(workspace._storage, lambda graph: graph.read(cypher, parameters))
     return [tuple(row) for row in frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
 
 
@@ -133,7 +136,12 @@ def patchkin(*arguments, **options):
 
 def regions_of(descriptors, per_photo):
     count = len(descriptors)
-    return Regions(pack_directions(descriptors), np.arange(count) // per_photo, np.zeros(count, bool))
+    return Regions(
+        pack_directions(descriptors),
+        np.arange(count) // per_photo,
+        np.full(count, 1 / per_photo),
+        np.zeros(count, bool),
+    )
 
 
 def oriented(pixels, orientation, kind="JPEG"):
@@ -159,3 +167,8 @@ def saved(image, kind, **options):
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
     return buffer.getvalue()
+
+
+def snapshot(workspace):
+    with Storage(workspace.folder).reading() as reader:
+        return Snapshot.load(reader)

@@ -1,31 +1,45 @@
-"""A run that sends itself a signal. Arguments: folder, store, signal, stage, and steps into the stage or seconds."""
+"""A run that sends itself a signal. Arguments: folder, store, signal, stage, and how many steps into the stage.
+
+In a stage that counts no steps of its own, each table that is written, to a file or to the graph, is one.
+"""
 
 import os
 import signal
 import sys
-import threading
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from patchkin import Reporter, Workspace
+from patchkin.graphstore.engines import embedded, server
+from patchkin.graphstore.workspace.generations import Generation
 
-folder, store, signal_name, stage, when = Path(sys.argv[1]), *sys.argv[2:]
-
-
-def strike():
-    os.kill(os.getpid(), signal.Signals[signal_name])
+folder, store, signal_name, stage, steps = Path(sys.argv[1]), *sys.argv[2:]
 
 
 class Saboteur(Reporter):
+    left = None
+
     @contextmanager
     def stage(self, title, total=None):
-        steps = count(1)
-        if title == stage and not total:
-            threading.Timer(float(when), strike).start()
-        yield lambda: title == stage and next(steps) == int(when) and strike()
+        self.left = int(steps) if title == stage else None
+        yield self.step
+        if title == stage:
+            sys.exit("The stage ended before the signal.")
+
+    def step(self):
+        if self.left is not None:
+            self.left -= 1
+            if not self.left:
+                os.kill(os.getpid(), signal.Signals[signal_name])
 
 
+def counting(write):
+    return lambda *arguments: (write(*arguments), saboteur.step())
+
+
+saboteur = Saboteur()
+for kind, name in [(Generation, "__setitem__"), (embedded._Builder, "write"), (server.Neo4jGraph, "write")]:
+    setattr(kind, name, counting(getattr(kind, name)))
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits "ignore"
-workspace = Workspace(folder / "workspace", reporter=Saboteur())
+workspace = Workspace(folder / "workspace", reporter=saboteur)
 workspace.run(folder / "photos", folder / "tags.csv", folder / "out", store=store, preset="fast")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
@@ -10,8 +9,6 @@ import pyarrow as pa
 
 from patchkin.graphstore.engines.user_cypher import UserQuery
 from patchkin.graphstore.schema import Table
-from patchkin.graphstore.workspace.catalogue import EMBEDDED, Settings
-from patchkin.graphstore.workspace.history import History
 
 Parameters = Mapping[str, Any]
 
@@ -51,16 +48,6 @@ class Graph(GraphReader, Protocol):
         """Run a user's statement within its limits."""
 
     def close(self) -> None: ...
-
-
-def open_graph(settings: Settings, generation_folder: Path, history: History) -> Graph:
-    if settings.store == EMBEDDED:
-        from patchkin.graphstore.engines.embedded import EmbeddedGraph
-
-        return EmbeddedGraph(generation_folder / "graph.lbug")
-    from patchkin.graphstore.engines.server import Neo4jGraph
-
-    return Neo4jGraph(settings, generation_folder.parents[1], history)
 
 
 def frame(columns: list[str], rows: list[list[Any]]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ that began the last edit, `stamp` is the same once that edit is complete, and `g
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,6 @@ from patchkin.graphstore.engines.bolt import Bolt
 from patchkin.graphstore.engines.graph import Parameters
 from patchkin.graphstore.engines.user_cypher import UserQuery
 from patchkin.graphstore.schema import NODES, Edges, Nodes, Table, describe
-from patchkin.graphstore.workspace.catalogue import Settings
-from patchkin.graphstore.workspace.history import History
 from patchkin.queries import statement
 
 ROWS_PER_WRITE = 10_000
@@ -28,10 +26,20 @@ NODES_PER_DELETE = 200
 """Each takes its edges with it, and a community has thousands."""
 
 
+class Lineage(NamedTuple):
+    """Which generation of which copy of a workspace a graph is meant to be."""
+
+    root: Path
+    workspace: str
+    generation: int
+    stamp: str
+    history: bytes
+    """Every stamp that this copy has given out, with white space between."""
+
+
 class Neo4jGraph:
-    def __init__(self, settings: Settings, root: Path, history: History) -> None:
-        self._settings, self._root, self._history = settings, root, history
-        self._bolt = Bolt(settings.store)
+    def __init__(self, address: str, lineage: Lineage) -> None:
+        self._bolt, self._own = Bolt(address), lineage
         self._marker: dict[str, Any] = {}
 
     def check(self) -> None:
@@ -46,7 +54,7 @@ class Neo4jGraph:
                 )
 
     def is_current(self) -> bool:
-        return self._read_marker().get("stamp") == self._settings.stamp
+        return self._read_marker().get("stamp") == self._own.stamp
 
     def rows(self, table: Table) -> pa.Table:
         self._marker = self._read_marker()
@@ -64,15 +72,13 @@ class Neo4jGraph:
         self.check()
         for name, key in [("Patchkin", "id"), *((nodes.name, nodes.key) for nodes in NODES)]:
             self._bolt.run(statement("neo4j/constrain", table=name, key=key))
-        self._marker = self._own_marker(
-            self._bolt.run(statement("neo4j/claim"), {"workspace": self._settings.workspace})
-        )
-        self._mark(stamp=None, writer=self._settings.stamp)
+        self._marker = self._own_marker(self._bolt.run(statement("neo4j/claim"), {"workspace": self._own.workspace}))
+        self._mark(stamp=None, writer=self._own.stamp)
         yield self
-        self._mark(stamp=self._settings.stamp)
+        self._mark(stamp=self._own.stamp)
 
     def confirm(self) -> None:
-        self._mark(generation=self._settings.generation)
+        self._mark(generation=self._own.generation)
 
     def write(self, table: Table, rows: pa.Table) -> None:
         leading = rows.column(0).to_numpy()
@@ -87,14 +93,14 @@ class Neo4jGraph:
 
     def _check_descent(self, marker: dict[str, Any]) -> None:
         """An edit deletes the nodes that this copy of the workspace does not know, with all that users put on them."""
-        ours, theirs = self._settings.generation, marker.get("generation", 0)
+        ours, theirs = self._own.generation, marker.get("generation", 0)
         writer = marker.get("writer") or marker.get("stamp")
-        known = writer in (None, self._settings.stamp) or writer in self._history
+        known = writer in (None, self._own.stamp) or str(writer).encode() in self._own.history.split()
         # A marker without a writer is from before workspaces kept a history, so only its number can tell.
         if theirs > ours or not (known or ("writer" not in marker and theirs < ours)):
             relation = "is an older copy of" if theirs > ours else "has diverged from"
             raise StoreError(
-                f"{self._root} {relation} the workspace that last wrote to Neo4j at {self._bolt.address}."
+                f"{self._own.root} {relation} the workspace that last wrote to Neo4j at {self._bolt.address}."
                 " Use that one, or give this one a store of its own with `patchkin train --store`."
             )
 
@@ -127,7 +133,7 @@ class Neo4jGraph:
         return int(self._marker.get(f"highest_{nodes.name}", -1))
 
     def _mark(self, **values: Any) -> None:
-        self._bolt.run(statement("neo4j/mark"), {"workspace": self._settings.workspace, "values": values})
+        self._bolt.run(statement("neo4j/mark"), {"workspace": self._own.workspace, "values": values})
         self._marker |= values
 
     def _read_marker(self) -> dict[str, Any]:
@@ -135,7 +141,7 @@ class Neo4jGraph:
 
     def _own_marker(self, records: Sequence[Any]) -> dict[str, Any]:
         marker: dict[str, Any] = records[0]["marker"] if records else {}
-        if marker and marker.get("workspace") != self._settings.workspace:
+        if marker and marker.get("workspace") != self._own.workspace:
             raise StoreError(
                 f"Neo4j at {self._bolt.address} holds the graph of another workspace; use another database."
             )

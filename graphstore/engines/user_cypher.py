@@ -1,4 +1,4 @@
-"""Admitting only Cypher that reads the graph.
+"""Users' Cypher: admitting only what reads the graph, and holding it to limits of time and memory.
 
 Neither store's read-only mode is enough: both still read files or URLs, and Ladybug's also writes them.
 The tokens here follow both stores' grammars. Where those differ, the text is rewritten or refused.

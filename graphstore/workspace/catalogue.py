@@ -2,16 +2,15 @@
 
 import json
 import sqlite3
-import uuid
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from patchkin.errors import WorkspaceError
+from patchkin.graphstore.workspace.settings import Settings, State
 
 FORMAT_VERSION = 2
-EMBEDDED = "embedded"
 
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -26,43 +25,6 @@ CREATE TABLE files (
 );
 CREATE TABLE labels (value INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 """
-
-
-@dataclass
-class Settings:
-    """What the workspace remembers between commands."""
-
-    workspace: str = field(default_factory=lambda: uuid.uuid4().hex)
-    store: str = EMBEDDED
-    preset: str = "balanced"
-    parts: dict[str, str] = field(default_factory=dict)
-    """Departures from the preset."""
-    weights: str | None = None
-    encoding: str = ""
-    """The feature cache that the current generation was made from."""
-    codebook_photos: int = 0
-    method: str = "communities"
-    background: bool = True
-    surfaces: str | None = None
-    """A folder of the user's own geometric-context maps, for the graphlet cut."""
-    ignored_tags: list[str] = field(default_factory=list)
-    merged_tags: dict[str, str] = field(default_factory=dict)
-    tags_from_files: bool = False
-    """Once true, no further subfolders become labels."""
-    batch: int = 0
-    next_community: int = 0
-    photos_at_cut: int = 0
-    """Zero asks for a fresh cut."""
-    drift: int = 0
-    """How many photos have come, gone or been retagged since the communities were last cut."""
-    generation: int = 0
-    stamp: str = ""
-    """Tells this generation from one of the same number in an abandoned write or a copied workspace."""
-    trained: bool = False
-    up_to_date: bool = False
-    """Whether the model has seen every photo and tag."""
-    applied_fixes: list[int] = field(default_factory=list)
-    counts: dict[str, int] = field(default_factory=dict)
 
 
 class PhotoRecord(NamedTuple):
@@ -85,7 +47,7 @@ class FileRecord(NamedTuple):
 
 
 class Catalogue:
-    """One transaction. Nothing, `settings` included, is kept until `commit`."""
+    """One transaction. Nothing, `settings` and `state` included, is kept until `commit`."""
 
     def __init__(self, path: Path, *, writing: bool) -> None:
         self._database = sqlite3.connect(path, isolation_level=None, timeout=60)
@@ -98,24 +60,22 @@ class Catalogue:
                 raise WorkspaceError(
                     f"{path.parent} has workspace format {version}, and this patchkin reads format {FORMAT_VERSION}."
                 )
-            stored = self._database.execute("SELECT name, value FROM settings")
-            self.settings = Settings(**{name: json.loads(value) for name, value in stored})
+            stored = {name: json.loads(value) for name, value in self._database.execute("SELECT * FROM settings")}
+            self.settings = Settings(**{name: stored.pop(name) for name in vars(Settings()) if name in stored})
+            self.state = State(**stored)
         except BaseException:
             self.close()
             raise
 
     @staticmethod
     def create(path: Path) -> None:
-        database = sqlite3.connect(path)
-        try:
+        with closing(sqlite3.connect(path)) as database:
             database.executescript(f"{_SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
-            database.execute("INSERT INTO settings VALUES ('workspace', ?)", [json.dumps(Settings().workspace)])
+            database.execute("INSERT INTO settings VALUES ('workspace', ?)", [json.dumps(State().workspace)])
             database.commit()
-        finally:
-            database.close()
 
     def commit(self) -> None:
-        rows = [(name, json.dumps(value)) for name, value in asdict(self.settings).items()]
+        rows = [(name, json.dumps(value)) for name, value in (vars(self.settings) | vars(self.state)).items()]
         self._database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
         self._database.execute("COMMIT")
 
@@ -142,10 +102,13 @@ class Catalogue:
         """Every label that was ever in use, by mask value."""
         return dict(self._database.execute("SELECT value, name FROM labels ORDER BY value"))
 
-    def add_photo(self, digest: str, width: int, height: int, batch: int) -> None:
-        self._database.execute("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?)", (digest, width, height, batch))
+    def add_photo(self, digest: str, height: int, width: int) -> None:
+        """It joins the latest batch."""
+        self._database.execute(
+            "INSERT INTO photos VALUES (NULL, ?, ?, ?, ?)", (digest, width, height, self.state.batch)
+        )
 
-    def update_photo(self, photo: int, digest: str, width: int, height: int) -> None:
+    def update_photo(self, photo: int, digest: str, height: int, width: int) -> None:
         self._database.execute(
             "UPDATE photos SET digest = ?, width = ?, height = ? WHERE id = ?", (digest, width, height, photo)
         )

@@ -7,19 +7,28 @@ import subprocess
 import sys
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from patchkin.cli import options as o
-from patchkin.cli.output import show_changes, show_evaluation, show_json, show_rows, show_status, show_written
+from patchkin.cli.output import (
+    show_changes,
+    show_evaluation,
+    show_ingested,
+    show_json,
+    show_rows,
+    show_status,
+    show_written,
+)
 from patchkin.errors import InputError
+from patchkin.pipeline.options import IngestOptions, ModelOptions, PredictOptions, RunOptions, TrainOptions, only
 from patchkin.pipeline.reporting import counted
 from patchkin.pipeline.results import Fix
 from patchkin.queries.named import named_queries
 from patchkin.terminal import printable, tell
-from patchkin.values import pairs, plain_rows, query_parameters
+from patchkin.values import plain_rows, query_parameters
 from patchkin.workspace import DEFAULT_OUT, DEFAULT_PORT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
 
 app = typer.Typer(
@@ -43,123 +52,73 @@ def before_any_command(
 
 
 @app.command()
+@o.taking(RunOptions.__annotations__)
 def run(
     photos: o.Photos,
     tags: o.Tags = None,
     out: o.Out = DEFAULT_OUT,
     workspace: o.Folder = DEFAULT_WORKSPACE,
-    background: o.Background = None,
-    overlays: o.Overlays = True,
-    preset: o.Preset = None,
-    part: o.Part = None,
-    method: o.Method = None,
-    full: o.Full = False,
-    surfaces: o.Surfaces = None,
-    tag_column: o.TagColumn = None,
-    tag_separator: o.TagSeparator = None,
-    ignore_tag: o.IgnoreTag = None,
-    merge_tag: o.MergeTag = None,
     dry_run: o.DryRun = False,
-    store: o.Store = None,
-    weights: o.Weights = None,
-    scheduler: o.Scheduler = None,
+    **options: Any,
 ) -> None:
     """Ingest, train, and write a mask for every photo."""
     if dry_run:
-        ingest(photos, tags, workspace, preset, part, tag_column, tag_separator, ignore_tag, merge_tag, dry_run=True)
-        return
-    written = _opened(workspace).run(
-        photos, tags, out, method=method, background=background, full=full, surfaces=surfaces, overlays=overlays,
-        tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
-        merge_tags=pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=pairs("--part", part),
-        weights=weights, scheduler=scheduler,
-    )  # fmt: skip
-    show_written(written)
+        show_ingested(_opened(workspace).ingest(photos, tags, dry_run=True, **only(options, IngestOptions)), dry_run)
+    else:
+        show_written(_opened(workspace).run(photos, tags, out, **options))
 
 
 @app.command()
+@o.taking(IngestOptions.__annotations__)
 def ingest(
     photos: o.Photos,
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
-    preset: o.Preset = None,
-    part: o.Part = None,
-    tag_column: o.TagColumn = None,
-    tag_separator: o.TagSeparator = None,
-    ignore_tag: o.IgnoreTag = None,
-    merge_tag: o.MergeTag = None,
     dry_run: o.DryRun = False,
-    store: o.Store = None,
-    weights: o.Weights = None,
-    scheduler: o.Scheduler = None,
     as_json: o.AsJson = False,
+    **options: Any,
 ) -> None:
     """Add photos to the workspace, or update it."""
-    report = _opened(workspace).ingest(
-        photos, tags, tag_column=tag_column, tag_separator=tag_separator, ignore_tags=ignore_tag or (),
-        merge_tags=pairs("--merge-tag", merge_tag), store=store, preset=preset, parts=pairs("--part", part),
-        weights=weights, scheduler=scheduler, dry_run=dry_run,
-    )  # fmt: skip
+    report = _opened(workspace).ingest(photos, tags, dry_run=dry_run, **options)
     if as_json:
         show_json(asdict(report))
     else:
-        outcome = (
-            "Dry run, nothing written." if dry_run else f"Batch {report.batch}." if report.batch else "No new batch."
-        )
-        print(outcome, report.summary())
+        show_ingested(report, dry_run)
 
 
 @app.command()
-def train(
-    workspace: o.Folder = DEFAULT_WORKSPACE,
-    background: o.Background = None,
-    method: o.Method = None,
-    full: o.Full = False,
-    surfaces: o.Surfaces = None,
-    part: o.Part = None,
-    store: o.Store = None,
-) -> None:
+@o.taking(TrainOptions.__annotations__)
+def train(workspace: o.Folder = DEFAULT_WORKSPACE, **options: Any) -> None:
     """Train the model, or update it with what has changed."""
-    trained = _opened(workspace).train(
-        method=method, background=background, full=full, surfaces=surfaces, store=store, parts=pairs("--part", part)
-    )
-    show_status(trained)
+    show_status(_opened(workspace).train(**options))
 
 
 @app.command()
+@o.taking(PredictOptions.__annotations__)
 def predict(
     photos: o.Photos,
     out: o.Out = DEFAULT_OUT,
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
-    overlays: o.Overlays = True,
-    segments: o.Segments = None,
-    tag_column: o.TagColumn = None,
-    tag_separator: o.TagSeparator = None,
-    weights: o.Weights = None,
-    scheduler: o.Scheduler = None,
+    **options: Any,
 ) -> None:
     """Write masks for any photos. Tags, if given, restrict the labels."""
-    written = _opened(workspace).predict(
-        photos, out, tags=tags, tag_column=tag_column, tag_separator=tag_separator,
-        overlays=overlays, segments=segments, weights=weights, scheduler=scheduler,
-    )  # fmt: skip
-    show_written(written)
+    show_written(_opened(workspace).predict(photos, out, tags=tags, **options))
 
 
 @app.command()
+@o.taking(ModelOptions.__annotations__)
 def evaluate(
     photos: o.Photos,
     masks: Annotated[Path, Option(metavar="DIR", help="True masks, named like the photos.")],
     classes: Annotated[Path, Option(metavar="FILE", help="Line n names mask value n, perhaps with its colour.")],
     tags: o.Tags = None,
     workspace: o.Folder = DEFAULT_WORKSPACE,
-    segments: o.Segments = None,
-    weights: o.Weights = None,
     as_json: o.AsJson = False,
+    **options: Any,
 ) -> None:
     """Score predictions against true masks."""
-    scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, segments=segments, weights=weights)
+    scores = _opened(workspace).evaluate(photos, masks, classes, tags=tags, **options)
     if as_json:
         show_json(asdict(scores))
     else:
@@ -261,9 +220,8 @@ def export(
 
 
 @app.command()
-def demo(
-    workspace: o.Folder = DEFAULT_WORKSPACE, out: o.Out = DEFAULT_OUT, store: o.Store = None, weights: o.Weights = None
-) -> None:
+@o.taking(["store", "weights"])
+def demo(workspace: o.Folder = DEFAULT_WORKSPACE, out: o.Out = DEFAULT_OUT, **options: Any) -> None:
     """Compose a small tagged set, and run the real job on it."""
     from patchkin.demo import DEMO_FOLDER, check_workspace, make_demo_set
 
@@ -271,7 +229,7 @@ def demo(
     check_workspace(opened)
     make_demo_set(DEMO_FOLDER)
     tell(f"Composed scenes from public-domain and CC0 cut-outs and textures in {DEMO_FOLDER}.")
-    show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, store=store, weights=weights))
+    show_written(opened.run(DEMO_FOLDER / "photos", DEMO_FOLDER / "tags.csv", out, **options))
     where = [] if workspace == DEFAULT_WORKSPACE else ["-w", str(workspace)]
     print(f"Look at the pictures in {out / 'overlays'}, then try:")
     for arguments in (["query", "area-by-label"], ["serve"]):

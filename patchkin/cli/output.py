@@ -11,11 +11,16 @@ from dataclasses import asdict
 from typing import Any
 
 from patchkin.pipeline.reporting import counted
-from patchkin.pipeline.results import Changes, Evaluation, Status, Written
+from patchkin.pipeline.results import Changes, Evaluation, Ingested, Status, Written
 from patchkin.terminal import printable
 from patchkin.values import cell_text
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+
+
+def show_ingested(report: Ingested, dry_run: bool) -> None:
+    outcome = f"Batch {report.batch}." if report.batch else "No new batch."
+    print("Dry run, nothing written." if dry_run else outcome, report.summary())
 
 
 def show_written(written: Written) -> None:

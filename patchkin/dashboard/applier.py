@@ -1,12 +1,12 @@
-"""Applying fixes behind the pages' back, so that a reviewer never waits for training."""
+"""Applying fixes in the background, so that a reviewer never waits for training."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable
 
-from patchkin.errors import PatchkinError
-from patchkin.graphstore.workspace.storage import BusyError
-from patchkin.workspace import Workspace
+from patchkin.errors import BusyError, PatchkinError
+from patchkin.pipeline.results import Changes
 
 RETRY_SECONDS = 1
 
@@ -14,9 +14,8 @@ RETRY_SECONDS = 1
 class Applier:
     """Answers that arrive during one training are applied together by the next."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = Workspace(workspace.folder)  # one that reports no progress
-        self._lock = threading.Lock()
+    def __init__(self, apply_fixes: Callable[[], Changes]) -> None:
+        self._apply_fixes, self._lock = apply_fixes, threading.Lock()
         self._wanted = self.working = False
         self.changed: set[str] = set()
         """The photos that the latest spell of work changed."""
@@ -32,7 +31,7 @@ class Applier:
     def _work(self) -> None:
         while self._take():
             try:
-                self.changed |= set(self._workspace.apply_fixes().photos)
+                self.changed |= set(self._apply_fixes().photos)
             except BusyError:
                 time.sleep(RETRY_SECONDS)
                 self._wanted = True

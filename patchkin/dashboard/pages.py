@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, render_template, request
 
-from patchkin.dashboard.site import Row, now, site
+from patchkin.dashboard.site import Row, site, view
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 
@@ -26,40 +26,40 @@ class Page(NamedTuple):
 
 @routes.app_context_processor
 def _shared() -> dict[str, Any]:
-    return {"now": now, "site": site, "per_photo": REGIONS_PER_PHOTO}
+    return {"view": view, "site": site, "per_photo": REGIONS_PER_PHOTO}
 
 
 @routes.get("/")
 def overview() -> str:
-    areas = {row["label"]: row["area"] for row in now().ask("area-by-label")}
-    labels = [row | {"area": areas.get(row["label"], 0)} for row in now().ask("label-health")]
+    areas = {row["label"]: row["area"] for row in view().ask("area-by-label")}
+    labels = [row | {"area": areas.get(row["label"], 0)} for row in view().ask("label-health")]
     return render_template(
         "overview.html",
         status=site().workspace.status(),
         labels=sorted(labels, key=lambda row: -row["area"]),
         areas=areas,
-        pairs=now().ask("label-pairs")[: PAIRS_PER_LABEL * len(labels)],
-        batches=now().ask("batches"),
+        pairs=view().ask("label-pairs")[: PAIRS_PER_LABEL * len(labels)],
+        batches=view().ask("batches"),
     )
 
 
 @routes.get("/photos")
 def photos() -> str:
     tag, text, batch = request.args.get("tag", ""), request.args.get("text", ""), request.args.get("batch", 0, int)
-    rows = now().ask("photos", tag=tag, batch=batch, text=text)
+    rows = view().ask("photos", tag=tag, batch=batch, text=text)
     if tag and (show := request.args.get("show")) in ("tag-without-region", "region-without-tag"):
-        wanted = {row["image"] for row in now().ask(show, label=tag)}
-        rows = [row for row in now().ask("photos", tag="", batch=batch, text=text) if row["image"] in wanted]
+        wanted = {row["image"] for row in view().ask(show, label=tag)}
+        rows = [row for row in view().ask("photos", tag="", batch=batch, text=text) if row["image"] in wanted]
     return render_template("photos.html", page=_page(rows, PHOTOS_A_PAGE))
 
 
 @routes.get("/photos/<int:image>")
 def photo(image: int) -> str:
-    viewer = now().viewer
+    viewer = view()
     if image not in viewer.photos:
         abort(404, f"There is no photo with the id {image}.")
     shape, outlines = viewer.outlines(image)
-    regions = now().ask("photo-regions", image=image)
+    regions = view().ask("photo-regions", image=image)
     return render_template(
         "photo.html",
         member=viewer.photos[image],
@@ -75,26 +75,26 @@ def photo(image: int) -> str:
 def why(region: int) -> str:
     """A part of the photo's page."""
     found = _region(region)
-    scores = [] if found["community"] is None else now().ask("community-scores", community=found["community"])
-    photos = now().viewer.photos
-    alike = [row for row in now().ask("regions-like", region=region, limit=30) if row["image"] in photos]
+    scores = [] if found["community"] is None else view().ask("community-scores", community=found["community"])
+    photos = view().photos
+    alike = [row for row in view().ask("regions-like", region=region, limit=30) if row["image"] in photos]
     tagged = [row for row in alike if photos[row["image"]].labels is not None]
     return render_template("why.html", found=found, scores=scores[:3], alike=tagged[:6])
 
 
 @routes.get("/communities")
 def communities() -> str:
-    rows = now().ask("communities", label=request.args.get("label", ""))
+    rows = view().ask("communities", label=request.args.get("label", ""))
     shown = {row["community"] for row in rows}
-    links = now().ask("community-links", limit=LINKS_PER_COMMUNITY * len(now().ask("communities", label="")))
+    links = view().ask("community-links", limit=LINKS_PER_COMMUNITY * len(view().ask("communities", label="")))
     links = [link for link in links if link["source"] in shown and link["target"] in shown]
     return render_template("communities.html", rows=rows, links=links, page=_page(rows, COMMUNITIES_A_PAGE))
 
 
 @routes.get("/communities/<int:community>")
 def community(community: int) -> str:
-    found, members = _community(community), now().ask("community-regions", community=community)
-    scores = now().ask("community-scores", community=community)
+    found, members = _community(community), view().ask("community-regions", community=community)
+    scores = view().ask("community-scores", community=community)
     photos = len({member["image"] for member in members})
     return render_template(
         "community.html", found=found, scores=scores, photos=photos, page=_page(members, CROPS_A_PAGE)
@@ -103,9 +103,9 @@ def community(community: int) -> str:
 
 @routes.get("/review")
 def review() -> str:
-    kind = "community" if now().viewer.settings.method == "communities" else "region"
+    kind = "community" if view().snapshot.settings.method == "communities" else "region"
     answered = {fix.target for fix in site().workspace.fixes() if fix.kind == kind}  # some may not be applied yet
-    rows = now().ask("review-queue" if kind == "community" else "review-regions", limit=100)
+    rows = view().ask("review-queue" if kind == "community" else "review-regions", limit=100)
     return render_template("review.html", kind=kind, queue=[row[kind] for row in rows if row[kind] not in answered])
 
 
@@ -113,12 +113,12 @@ def review() -> str:
 def question(kind: str, target: int) -> str:
     """A part of the review page."""
     if kind == "community":
-        found, members = _community(target), now().ask("community-regions", community=target)
-        others = [row["label"] for row in (*now().ask("community-scores", community=target), *members)]
+        found, members = _community(target), view().ask("community-regions", community=target)
+        others = [row["label"] for row in (*view().ask("community-scores", community=target), *members)]
     else:
         members = [found := _region(target)]
-        others = [found["runner_up"], *(row["label"] for row in now().ask("photo-tags", image=_image(target)))]
-    choices = now().choices()
+        others = [found["runner_up"], *(row["label"] for row in view().ask("photo-tags", image=_image(target)))]
+    choices = view().choices()
     suggestions = [label for label in dict.fromkeys([found["label"], BACKGROUND, *others]) if label in choices]
     return render_template(
         "question.html",
@@ -134,11 +134,11 @@ def _image(region: int) -> int:
 
 
 def _region(region: int) -> Row:
-    return _row(now().ask("photo-regions", image=_image(region)), "region", region)
+    return _row(view().ask("photo-regions", image=_image(region)), "region", region)
 
 
 def _community(community: int) -> Row:
-    return _row(now().ask("communities", label=""), "community", community)
+    return _row(view().ask("communities", label=""), "community", community)
 
 
 def _row(rows: Sequence[Row], kind: str, number: int) -> Row:

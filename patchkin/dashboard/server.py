@@ -12,10 +12,9 @@ from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from patchkin.dashboard import console, corrections, pages, pictures
-from patchkin.dashboard.site import Site, site
+from patchkin.dashboard.site import Served, Site, site
 from patchkin.errors import DamagedError, InputError, NotFoundError, PatchkinError, QueryError
 from patchkin.pipeline.reporting import Reporter
-from patchkin.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
 HEADERS = {
@@ -31,8 +30,7 @@ THREADS = 8
 LARGEST_REQUEST = 2**20
 
 
-def serve(workspace: Workspace, port: int, reporter: Reporter) -> None:
-    app = create_app(workspace)
+def serve(app: Flask, port: int, reporter: Reporter) -> None:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a gallery's pictures always queue up
     try:
         server = create_server(app, host=LOOPBACK, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST)
@@ -44,7 +42,7 @@ def serve(workspace: Workspace, port: int, reporter: Reporter) -> None:
         server.run()
 
 
-def create_app(workspace: Workspace) -> Flask:
+def create_app(workspace: Served) -> Flask:
     app = Flask(__name__)
     app.config["TOKEN"] = secrets.token_urlsafe(24)
     app.extensions["site"] = Site(workspace)
@@ -92,8 +90,10 @@ def _refusal(message: str) -> ResponseReturnValue:
 
 
 def _rebuild(error: DamagedError) -> ResponseReturnValue:
+    from patchkin.pipeline.rebuild import rebuild  # with all of training's libraries
+
     try:
-        site().workspace._rebuild(error)
+        rebuild(site().storage, Reporter(), error)
     except PatchkinError as failure:
         return _explain(failure)
     return redirect(request.url, 307)

@@ -2,31 +2,48 @@
 
 import threading
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from flask import current_app, g
+from pandas import DataFrame
 
 from patchkin.dashboard.applier import Applier
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.explore.viewer import Viewer
+from patchkin.pipeline.masks.snapshot import Snapshot
+from patchkin.pipeline.results import Changes, Fix, Status
 from patchkin.values import plain_rows
-from patchkin.workspace import Workspace
 
 Row = dict[str, Any]
 ANSWERS_KEPT = 256
 
 
-class Snapshot:
+class Served(Protocol):
+    """What the dashboard calls of a Workspace. That serves the dashboard, and so cannot be imported here."""
+
+    folder: Path
+
+    def status(self) -> Status: ...
+    def query(self, cypher: str, parameters: Row, *, seconds: float = ..., max_rows: int = ...) -> DataFrame: ...
+    def fixes(self) -> list[Fix]: ...
+    def fix(self, label: str, *, region: int = ..., community: int = ..., apply: bool) -> Changes: ...
+    def undo_fix(self, *, apply: bool) -> Changes: ...
+    def apply_fixes(self) -> Changes: ...
+
+
+class View(Viewer):
     """One generation. It never changes, so an answer once given holds."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self.viewer = Viewer.load(workspace._storage)
-        self.values = {name: value for value, name in enumerate(self.viewer.names)}
+    def __init__(self, workspace: Served, storage: Storage) -> None:
+        with storage.reading() as reader:
+            super().__init__(Snapshot.load(reader))
+        self._workspace, self.values = workspace, {name: value for value, name in enumerate(self.names)}
         self.ask = lru_cache(ANSWERS_KEPT)(self._ask)
 
     def choices(self) -> list[str]:
         """The labels that a fix can give."""
-        return [*self.viewer.names[: self.viewer.settings.background], *(row["label"] for row in self.ask("labels"))]
+        return [*self.names[: self.snapshot.settings.background], *(row["label"] for row in self.ask("labels"))]
 
     def _ask(self, name: str, **parameters: object) -> list[Row]:
         answer = self._workspace.query(name, parameters)
@@ -34,25 +51,28 @@ class Snapshot:
 
 
 class Site:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.applier = workspace, Applier(workspace)
-        self._loading = threading.Lock()
-        workspace._storage.settings()  # refuses a workspace without photos
-        self._snapshot = workspace._mending(Snapshot, workspace)
+    def __init__(self, workspace: Served) -> None:
+        self.workspace, self.storage, self.applier = (
+            workspace,
+            Storage(workspace.folder),
+            Applier(workspace.apply_fixes),
+        )
+        self.storage.current()  # refuses a workspace without photos
+        self._view, self._loading = View(workspace, self.storage), threading.Lock()
 
-    def snapshot(self) -> Snapshot:
+    def latest_view(self) -> View:
         with self._loading:
-            if self._snapshot.viewer.settings.stamp != self.workspace._storage.settings().stamp:
-                self._snapshot = Snapshot(self.workspace)
-            return self._snapshot
+            if self._view.snapshot.state.stamp != self.storage.current().state.stamp:
+                self._view = View(self.workspace, self.storage)
+            return self._view
 
 
 def site() -> Site:
     return current_app.extensions["site"]
 
 
-def now() -> Snapshot:
+def view() -> View:
     """The generation that this request sees."""
-    if "snapshot" not in g:
-        g.snapshot = site().snapshot()
-    return g.snapshot
+    if "view" not in g:
+        g.view = site().latest_view()
+    return g.view

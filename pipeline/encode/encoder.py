@@ -11,14 +11,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from patchkin.graphstore.workspace.catalogue import Settings
 from patchkin.graphstore.workspace.features import Arrays, FeatureCache
+from patchkin.graphstore.workspace.settings import Settings
 from patchkin.pipeline.encode.backbone.dinov2 import Backbone, load_backbone
-from patchkin.pipeline.encode.backbone.weights import DINOV2_SMALL, local_weights
+from patchkin.pipeline.encode.backbone.weights import DINOV2_SMALL
 from patchkin.pipeline.encode.hand_made import Description
 from patchkin.pipeline.encode.regions import measure, pool, watershed_regions
-from patchkin.pipeline.inputs.photos import Photo
-from patchkin.pipeline.masks.pictures import image_bytes
+from patchkin.pipeline.inputs.photos import Photo, image_bytes
 from patchkin.pipeline.maths.arrays import Bools, Ints, Pixels, pack_directions, resampled, shrunk, stretched, unit
 from patchkin.pipeline.recipes import JSEG_LEVELS, Recipe, recipe_of
 from patchkin.pipeline.reporting import Reporter
@@ -40,6 +39,11 @@ class Encoded:
     arrays: Arrays
     digest: str = ""
     """Known if it comes from the cache."""
+
+    @classmethod
+    def read(cls, cache: FeatureCache, digest: str, *names: str) -> Self:
+        """A cached photo, with the arrays that are named or with all."""
+        return cls(cache.read(digest, *names), digest)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -79,7 +83,7 @@ class Encoder:
     def of(cls, settings: Settings, cache: FeatureCache) -> Self:
         recipe = recipe_of(settings)
         weights = Path(settings.weights) if settings.weights else None
-        return cls(recipe, weights, cache.read(CODEBOOK) if recipe.features in HAND_MADE else None)
+        return cls(recipe, weights, cache.read(CODEBOOK) if recipe.hand_made else None)
 
     def prepare(self, reporter: Reporter) -> None:
         """Fetch and load the backbone now, so that a download is announced and a failure comes early."""
@@ -129,13 +133,6 @@ class Encoder:
 
 def hand_made(recipe: Recipe) -> ModuleType:
     return import_module(HAND_MADE[recipe.features])
-
-
-def choose_weights(settings: Settings, folder: Path | None) -> None:
-    """A folder of weights is checked now, and used for as long as it is there."""
-    if folder:
-        local_weights(DINOV2_SMALL, folder)
-        settings.weights = str(folder.resolve())
 
 
 def _compressed(image: Image.Image, kind: str, **options: int) -> Pixels:

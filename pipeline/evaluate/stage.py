@@ -6,23 +6,33 @@ from pathlib import Path
 
 import numpy as np
 
-from patchkin.errors import InputError
+from patchkin.errors import InputError, UnreadableError
+from patchkin.files import digest_of
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.evaluate.scoring import summarise, tally
-from patchkin.pipeline.inputs.folders import digest_of, find_companions
-from patchkin.pipeline.inputs.photos import UnreadableError, decode
+from patchkin.pipeline.inputs.folders import PhotoFile, find_companions
+from patchkin.pipeline.inputs.photos import decode
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 from patchkin.pipeline.inputs.text import folded
 from patchkin.pipeline.inputs.truth import Classes, read_truth
-from patchkin.pipeline.masks.predict import Request
-from patchkin.pipeline.masks.snapshot import Trained
+from patchkin.pipeline.masks.predict import Request, requests_for
+from patchkin.pipeline.masks.snapshot import Snapshot, trained_snapshot
 from patchkin.pipeline.maths.arrays import Ints
+from patchkin.pipeline.options import Options
 from patchkin.pipeline.reporting import Reporter, counted, some_of
 from patchkin.pipeline.results import Evaluation
-from patchkin.pipeline.workers import PhotoFile, for_each
+from patchkin.pipeline.workers import for_each
 
 
 def evaluate(
-    trained: Trained, requests: Sequence[Request], masks: Path, classes_file: Path, reporter: Reporter
+    storage: Storage, reporter: Reporter, photos: Path, tags: Path | None, masks: Path, classes: Path, options: Options
+) -> Evaluation:
+    trained = trained_snapshot(storage, reporter, options)
+    return score_requests(trained, requests_for(trained, photos, tags, {}, reporter)[0], masks, classes, reporter)
+
+
+def score_requests(
+    trained: Snapshot, requests: Sequence[Request], masks: Path, classes_file: Path, reporter: Reporter
 ) -> Evaluation:
     classes = Classes.read(classes_file)
     paths, stems = [request.path for request in requests], [request.stem for request in requests]
@@ -59,7 +69,7 @@ def evaluate(
     )
 
 
-def _joined(trained: Trained, classes: Classes) -> tuple[list[str], Ints, Ints]:
+def _joined(trained: Snapshot, classes: Classes) -> tuple[list[str], Ints, Ints]:
     """One list of classes, and the position in it of each true class (and of IGNORED, last) and each mask value."""
     vocabulary, names, positions = trained.vocabulary, list[str](), dict[int | str, int]()
 

@@ -9,6 +9,7 @@ from patchkin.errors import NotFoundError, QueryError
 from patchkin.graphstore.engines.graph import Graph
 from patchkin.graphstore.engines.user_cypher import admit
 from patchkin.graphstore.schema import COMMUNITY, IMAGE, REGION
+from patchkin.graphstore.workspace.consulting import consult
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND, Vocabulary
 from patchkin.pipeline.inputs.text import folded
@@ -38,7 +39,7 @@ def ask(
     query = admit(question, seconds, max_rows)
     if lacking := sorted(query.parameters - parameters.keys()):  # Ladybug would take it for null
         raise QueryError(f"The query needs a value for {some_of([f'${name}' for name in lacking])}.")
-    return storage.consult(lambda graph: graph.ask(query, {name: parameters[name] for name in query.parameters}))
+    return consult(storage, lambda graph: graph.ask(query, {name: parameters[name] for name in query.parameters}))
 
 
 def _ask_named(storage: Storage, cypher: str, values: dict[str, Any]) -> pd.DataFrame:
@@ -52,12 +53,12 @@ def _ask_named(storage: Storage, cypher: str, values: dict[str, Any]) -> pd.Data
                 raise NotFoundError(f"There is no {name} with the id {values[name]}.")
         return rows
 
-    return storage.consult(answer, either_store=True)
+    return consult(storage, answer, either_store=True)
 
 
 def _label_name(storage: Storage, tag: str) -> str:
     with storage.reading() as catalogue:
-        vocabulary = Vocabulary(catalogue.labels(), catalogue.settings)
+        vocabulary = Vocabulary.of(catalogue)
     if folded(tag) == BACKGROUND:
         return BACKGROUND
     if not (values := vocabulary.values([tag])):
@@ -80,8 +81,9 @@ def community_graph(storage: Storage) -> "nx.Graph[int]":
 def _network(storage: Storage, name: str, parameters: Mapping[str, Any]) -> "nx.Graph[int]":
     import networkx as nx
 
-    nodes, edges = storage.consult(
-        lambda graph: [graph.read(statement(f"networks/{name}_{part}"), parameters) for part in ("nodes", "edges")]
+    nodes, edges = consult(
+        storage,
+        lambda graph: [graph.read(statement(f"networks/{name}_{part}"), parameters) for part in ("nodes", "edges")],
     )
     network = nx.from_pandas_edgelist(edges, edge_attr=list(edges.columns[2:]) or None)
     network.add_nodes_from(

@@ -1,22 +1,16 @@
 """Pictures of a workspace's photos, masks and regions. They come from the cache, and never from a path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
-from patchkin.graphstore.workspace.catalogue import Settings
-from patchkin.graphstore.workspace.features import FeatureCache
-from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.encode.encoder import Encoded
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, class_names
-from patchkin.pipeline.learn.model import MODEL_FILE, Model
-from patchkin.pipeline.masks.pictures import colours, image_bytes, tinted
-from patchkin.pipeline.masks.snapshot import Member, members_of
+from patchkin.pipeline.inputs.photos import image_bytes
+from patchkin.pipeline.masks.pictures import colours, tinted
+from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.maths.arrays import Ints, Pixels, resampled, resized, shrunk
 
 THUMBNAIL_SIDE, CROP_SIDE = 320, 160
@@ -26,24 +20,12 @@ SURROUNDINGS = 0.7
 """How bright they are in a crop."""
 
 
-@dataclass(frozen=True)
 class Viewer:
-    """One generation. An id that it does not have is a KeyError."""
+    """An id that the snapshot does not have is a KeyError."""
 
-    settings: Settings
-    names: list[str]
-    photos: dict[int, Member]
-    cache: FeatureCache
-    model: Model | None
-
-    @classmethod
-    def load(cls, storage: Storage) -> Self:
-        with storage.reading() as catalogue:
-            settings, labels = catalogue.settings, catalogue.labels()
-            members = members_of(catalogue, Vocabulary(labels, settings))
-            model = Model.load(storage.folder(settings) / MODEL_FILE) if settings.trained else None
-        photos = {member.photo.id: member for member in reversed(members)}
-        return cls(settings, class_names(labels), photos, storage.features(settings.encoding), model)
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.names = snapshot, snapshot.class_names
+        self.photos = {member.photo.id: member for member in reversed(snapshot.members)}
 
     def photo(self, image: int) -> bytes:
         return self._encoded(image, "preview").arrays["preview"].tobytes()
@@ -78,13 +60,10 @@ class Viewer:
         return regions.shape, paths
 
     def _encoded(self, image: int, *names: str) -> Encoded:
-        digest = self.photos[image].photo.digest
-        return Encoded(self.cache.read(digest, *names), digest)
+        return Encoded.read(self.snapshot.cache, self.photos[image].photo.digest, *names)
 
     def _mask(self, image: int, size: tuple[int, ...]) -> Ints:
-        if not self.model:
-            return np.zeros(size, np.uint8)
-        return self.model.segment(self._encoded(image), self.photos[image].labels, (size[0], size[1]))[0]
+        return self.snapshot.model.segment(self._encoded(image), self.photos[image].labels, (size[0], size[1]))[0]
 
     def _crop(self, region: int) -> Pixels:
         image, number = divmod(region, REGIONS_PER_PHOTO)

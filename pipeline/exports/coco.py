@@ -9,7 +9,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from patchkin.pipeline.exports.selection import Selection
-from patchkin.pipeline.masks.snapshot import Member
+from patchkin.pipeline.ingest.sources import Member
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 

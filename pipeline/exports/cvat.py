@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from patchkin.pipeline.exports.selection import Selection
+from patchkin.pipeline.ingest.sources import Member
 from patchkin.pipeline.inputs.tags.vocabulary import VOID
 from patchkin.pipeline.masks.pictures import colours
-from patchkin.pipeline.masks.snapshot import Member
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 

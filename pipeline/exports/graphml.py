@@ -9,7 +9,6 @@ from xml.sax.saxutils import escape
 import pandas as pd
 
 from patchkin.graphstore import schema
-from patchkin.graphstore.workspace.generations import Generation
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.exports.selection import check_batch
 from patchkin.pipeline.reporting import Reporter
@@ -19,9 +18,8 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def export_graphml(storage: Storage, out: Path, batch: int | None, reporter: Reporter) -> None:
-    with storage.reading() as catalogue:
-        generation = Generation(storage.folder(catalogue.settings))
-        tables = {table: generation[table] for table in schema.TABLES}
+    with storage.reading() as reader:
+        tables = {table: reader.generation[table] for table in schema.TABLES}
     check_batch(batch, set(tables[schema.IMAGE].batch))
     if batch is not None:
         _keep_batch(tables, batch)

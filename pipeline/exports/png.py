@@ -4,17 +4,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from patchkin.errors import InputError
+from patchkin.errors import InputError, UnreadableError
+from patchkin.files import digest_of
 from patchkin.pipeline.exports.selection import Selection
-from patchkin.pipeline.inputs.folders import digest_of
-from patchkin.pipeline.inputs.photos import UnreadableError, decode, plain_format
+from patchkin.pipeline.ingest.sources import Member
+from patchkin.pipeline.inputs.folders import PhotoFile
+from patchkin.pipeline.inputs.photos import decode, image_bytes, plain_format
 from patchkin.pipeline.inputs.tags.vocabulary import VOID
 from patchkin.pipeline.masks.outputs import CLASSES, EXPORT, KEPT_AS_EDITED, MASKS, check_clashes, open_output
 from patchkin.pipeline.masks.own_files import Entry
-from patchkin.pipeline.masks.pictures import image_bytes, mask_png
-from patchkin.pipeline.masks.snapshot import Member
+from patchkin.pipeline.masks.pictures import mask_png
 from patchkin.pipeline.maths.arrays import Ints, Pixels
-from patchkin.pipeline.workers import PhotoFile
 
 IMAGES = "images"
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from patchkin.errors import InputError
-from patchkin.pipeline.masks.snapshot import Member, Trained
+from patchkin.pipeline.ingest.sources import Member
+from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.maths.arrays import Ints, Pixels
 from patchkin.pipeline.reporting import Reporter
 from patchkin.pipeline.workers import in_threads
@@ -20,7 +21,7 @@ def check_batch(batch: int | None, batches: set[int]) -> None:
 
 @dataclass(frozen=True)
 class Selection:
-    trained: Trained
+    trained: Snapshot
     batch: int | None
     reporter: Reporter
 

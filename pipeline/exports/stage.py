@@ -11,28 +11,28 @@ from patchkin.pipeline.exports.png import export_png
 from patchkin.pipeline.exports.selection import Selection
 from patchkin.pipeline.masks.outputs import EXPORT
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
-from patchkin.pipeline.masks.snapshot import Trained
+from patchkin.pipeline.masks.snapshot import trained_snapshot
 from patchkin.pipeline.reporting import Reporter
 
 FILE_NAMES = {"coco": "annotations.json", "cvat": "cvat.zip", "graphml": "graph.graphml"}
 """Used when the destination is a folder."""
 
 
-def export(storage: Storage, kind: str, out: Path, batch: int | None, unsure: float | None, reporter: Reporter) -> Path:
+def export(storage: Storage, reporter: Reporter, kind: str, out: Path, batch: int | None, unsure: float | None) -> Path:
     """Returns the file or folder written."""
     if kind == "png":
-        export_png(Selection(Trained.load(storage, reporter, members=True), batch, reporter), out, unsure)
+        export_png(Selection(trained_snapshot(storage, reporter, {}, members=True), batch, reporter), out, unsure)
         return out
     if kind not in FILE_NAMES:
         raise InputError(f"There is no export {kind!r}; choose from png, {', '.join(FILE_NAMES)}.")
     if unsure is not None:
         raise InputError("--unsure applies only to the png export.")
     out = out / FILE_NAMES[kind] if out.is_dir() else out
-    storage.settings()
+    storage.current()
     with OwnFiles(out.parent) as files, files.replacing(Entry(out.name, EXPORT)) as scratch:
         if kind == "graphml":
             export_graphml(storage, scratch, batch, reporter)
         else:
-            selection = Selection(Trained.load(storage, reporter, members=True), batch, reporter)
+            selection = Selection(trained_snapshot(storage, reporter, {}, members=True), batch, reporter)
             (export_coco if kind == "coco" else export_cvat)(selection, scratch)
     return out

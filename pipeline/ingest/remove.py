@@ -6,33 +6,33 @@ from pathlib import Path
 
 from patchkin.errors import InputError
 from patchkin.graphstore.workspace.catalogue import FileRecord
+from patchkin.graphstore.workspace.repair import restore_tables
 from patchkin.graphstore.workspace.storage import Storage
+from patchkin.graphstore.workspace.writer import writing
+from patchkin.pipeline.encode.cache import restore_features
 from patchkin.pipeline.ingest.sources import is_loose
 from patchkin.pipeline.ingest.tables import publish_photos
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
-from patchkin.pipeline.rebuild import restore_features
+from patchkin.pipeline.inputs.tags.vocabulary import photo_labels
 from patchkin.pipeline.reporting import Reporter, some_of
 
 
-def remove(storage: Storage, paths: Sequence[Path], *, missing: bool, reporter: Reporter) -> list[str]:
+def remove(storage: Storage, reporter: Reporter, paths: Sequence[Path], *, missing: bool) -> list[str]:
     """Forget these files and folders, and with `missing` every file that is no longer on disk. Returns their paths."""
     if not paths and not missing:
         raise InputError("Name the photos or folders to remove, or give --missing.")
-    with storage.writing() as catalogue:
-        settings, sources, files = catalogue.settings, catalogue.sources(), catalogue.files()
-        storage.choose_store(settings, None)
+    with writing(storage) as writer:
+        sources, files, earlier_labels = writer.sources(), writer.files(), photo_labels(writer)
+        writer.check_store()
         leaving = _named(paths, sources, files)
         if missing:
             leaving |= _missing(sources, [file for file in files if file not in leaving], reporter)
         staying = [file for file in files if file not in leaving]
-
-        earlier_labels = Vocabulary(catalogue.labels(), settings).photo_labels(files)
-        catalogue.replace_files(sources, staying)
-        if lost := not storage.restore_tables(settings):
-            restore_features(storage, catalogue, reporter)  # only now, as those that leave may be beyond restoring
-        publish_photos(storage, catalogue, earlier_labels, reporter, redrawn=lost)
+        writer.replace_files(sources, staying)
+        if lost := not restore_tables(writer):
+            restore_features(writer, reporter)  # only now, as those that leave may be beyond restoring
+        publish_photos(writer, earlier_labels, reporter, afresh=lost)
         unused = {file.digest for file in leaving} - {file.digest for file in staying}
-        storage.after_commit(partial(storage.features(settings.encoding).discard, unused))
+        writer.after_commit.append(partial(writer.cache.discard, unused))
     return sorted(file.path for file in leaving)
 
 

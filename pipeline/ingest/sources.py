@@ -1,4 +1,4 @@
-"""Which of the workspace's sources a scanned folder or photo belongs to.
+"""The workspace's sources: which one a scanned folder belongs to, and what each of their files is called.
 
 A source is a folder, and no source lies inside another. Photos that were named one by one, outside every source,
 are kept by their folder too, but that folder claims nothing else.
@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from patchkin.graphstore.workspace.catalogue import FileRecord
+from patchkin.graphstore.workspace.catalogue import Catalogue, FileRecord, PhotoRecord
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.inputs.text import folded
 
 LOOSE = "/*"
@@ -28,8 +29,25 @@ class Placement:
     prefix: str
     """The scanned folder's path within its source, empty or ending in a slash."""
 
+    @property
+    def by_path(self) -> dict[str, FileRecord]:
+        """The known files of the scanned folder's source."""
+        return {file.path: file for file in self.files if file.source == self.source}
+
     def covers(self, file: FileRecord) -> bool:
         return file.source == self.source and file.path.startswith(self.prefix)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of the workspace's files."""
+
+    path: str
+    """Under its source's name when there are several sources."""
+    stem: str
+    location: Path
+    photo: PhotoRecord
+    labels: set[int] | None
 
 
 def is_loose(source: str) -> bool:
@@ -64,7 +82,28 @@ def place(
     return Placement({**sources, name: folder}, files, name, "")
 
 
-def output_paths(files: Sequence[FileRecord]) -> list[str]:
+def members_of(catalogue: Catalogue) -> list[Member]:
+    sources, files = catalogue.sources(), catalogue.files()
+    photos, labels = {photo.digest: photo for photo in catalogue.photos()}, Vocabulary.of(catalogue).photo_labels(files)
+    paths = _output_paths(files)
+    return [
+        Member(path, stem, sources[file.source] / file.path, photos[file.digest], labels.get(file.digest))
+        for file, path, stem in zip(files, paths, output_stems(paths), strict=True)
+    ]
+
+
+def output_stems(paths: Sequence[str]) -> list[str]:
+    """Each photo's path without its suffix, or with it where names would collide, even on a disk that ignores case."""
+    stems = [str(PurePosixPath(path).with_suffix("")) for path in paths]
+    while True:  # keeping one suffix can cause the next collision: 1.jpg, 1.png and 1.jpg.png
+        uses = Counter(map(folded, stems))
+        longer = [path if uses[folded(stem)] > 1 else stem for path, stem in zip(paths, stems, strict=True)]
+        if longer == stems:
+            return stems
+        stems = longer
+
+
+def _output_paths(files: Sequence[FileRecord]) -> list[str]:
     """Each file's path, under its source's name where there are several folders, or where two paths would be equal."""
     several = len({file.source for file in files if not is_loose(file.source)}) > 1
     paths = [f"{file.source}/{file.path}" if several and not is_loose(file.source) else file.path for file in files]
@@ -73,8 +112,10 @@ def output_paths(files: Sequence[FileRecord]) -> list[str]:
     return paths
 
 
-def locations(sources: Mapping[str, Path], files: Sequence[FileRecord]) -> list[Path]:
+def locations(catalogue: Catalogue) -> list[Path]:
     """What the user named: each source's folder, and each photo that came alone."""
+    sources = catalogue.sources()
+    files = catalogue.files() if any(map(is_loose, sources)) else []
     folders = [folder for name, folder in sources.items() if not is_loose(name)]
     return folders + [sources[file.source] / file.path for file in files if is_loose(file.source)]
 

@@ -1,121 +1,98 @@
 """The ingest stage: bring the catalogue, the feature cache and the graph up to date with a folder."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from patchkin.errors import InputError
-from patchkin.graphstore.workspace.catalogue import Catalogue, FileRecord, Settings
+from patchkin.graphstore.workspace.catalogue import FileRecord
 from patchkin.graphstore.workspace.features import FeatureCache
-from patchkin.graphstore.workspace.storage import Storage
-from patchkin.pipeline.encode.cache import cannot_encode_again, choose_encoding, encode_photos, lacking_photos
-from patchkin.pipeline.encode.encoder import choose_weights
-from patchkin.pipeline.ingest.changes import Known, Survey, survey, warnings
+from patchkin.graphstore.workspace.repair import restore_tables
+from patchkin.graphstore.workspace.settings import Settings
+from patchkin.graphstore.workspace.storage import Reader, Storage
+from patchkin.graphstore.workspace.writer import Writer, writing
+from patchkin.pipeline.encode.cache import cannot_encode_again, choose_cache, encode_photos, lacking_photos
+from patchkin.pipeline.encode.encoder import Encoded
+from patchkin.pipeline.ingest.changes import Known, Survey, reconcile, survey
 from patchkin.pipeline.ingest.tables import publish_photos, with_other_regions
+from patchkin.pipeline.ingest.tagging import with_file_tags, with_folder_tags
 from patchkin.pipeline.inputs.folders import Listing, find_photos
-from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.inputs.tags.advice import merges, worries
 from patchkin.pipeline.inputs.tags.reading import read_tags
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, remember_rules
-from patchkin.pipeline.recipes import choose_recipe
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, photo_labels
+from patchkin.pipeline.options import Options, chosen, remember
 from patchkin.pipeline.reporting import Reporter, counted, some_of
 from patchkin.pipeline.results import Ingested
 
 
-@dataclass(frozen=True)
-class IngestOptions:
-    """Whatever is None stays as the workspace remembers it."""
-
-    tags: Path | None = None
-    layout: Layout = field(default_factory=Layout)
-    ignore_tags: Sequence[str] = ()
-    merge_tags: Mapping[str, str] = field(default_factory=dict)
-    store: str | None = None
-    preset: str | None = None
-    parts: Mapping[str, object] = field(default_factory=dict)
-    weights: Path | None = None
-    scheduler: str | None = None
-    training_follows: bool = False
-    """Training writes the whole graph, so writing it now would be wasted."""
-
-
-def dry_run(storage: Storage, photos: Path, options: IngestOptions, reporter: Reporter) -> Ingested:
+def dry_run(storage: Storage, reporter: Reporter, photos: Path, tags: Path | None, options: Options) -> Ingested:
     """Say what `ingest` would do. Nothing is written."""
-    listing = find_photos(photos)
-    known = Known(Settings(), {}, [], {}, storage.features(""))
+    known = Known({}, [], FeatureCache(storage.root), Vocabulary({}, chosen(Settings(), options)), False)
     if storage.exists:
-        with storage.reading() as catalogue:
-            known = _known(storage, catalogue)
-    return _understand(listing, options, known, reporter, thorough=True)[1]
+        with storage.reading() as reader:
+            remember(reader, options)
+            known = _known(reader)
+    return _look(find_photos(photos), tags, options, known, reporter, thorough=True)[1]
 
 
-def ingest(storage: Storage, photos: Path, options: IngestOptions, reporter: Reporter) -> Ingested:
+def ingest(
+    storage: Storage, reporter: Reporter, photos: Path, tags: Path | None, options: Options, *, fill_graph: bool = True
+) -> Ingested:
+    """Training writes the whole graph, so `fill_graph` is wasted if that follows."""
     listing = find_photos(photos)
-    with storage.writing(create=True) as catalogue:
-        settings, known = catalogue.settings, _known(storage, catalogue)
-        earlier_labels = Vocabulary(known.labels, settings).photo_labels(known.files)
-        lost = not storage.restore_tables(settings)
-        storage.choose_store(settings, options.store)
-        recipe = choose_recipe(settings, options.preset, options.parts)
-        choose_weights(settings, options.weights)
-        found, expected = _understand(listing, options, known, reporter, thorough=False)
+    with writing(storage, create=True) as writer:
+        earlier_labels, lost = photo_labels(writer), not restore_tables(writer)  # under the old rules and store
+        remember(writer, options)
+        writer.check_store()
+        seen, expected = _look(listing, tags, options, known := _known(writer), reporter, thorough=False)
+        if tags:
+            writer.state.note_tag_file()
 
-        locations = {file.digest: found.placement.sources[file.source] / file.path for file in found.outcome()[0]}
-        encoding = choose_encoding(storage, settings, recipe, locations, reporter)
-        redrawn, settings.encoding = settings.encoding not in ("", encoding), encoding
-        cache = storage.features(encoding)
-        encoded = _encode_what_is_lacking(found, settings, cache, options.scheduler, reporter, redrawn=redrawn)
+        sources = seen.placement.sources
+        switched = choose_cache(writer, {f.digest: sources[f.source] / f.path for f in reconcile(seen)[0]}, reporter)
+        encoded = _encode_what_is_lacking(writer, seen, options.get("scheduler"), reporter, switched=switched)
 
-        files, report = found.outcome()
+        files, report = reconcile(seen)
         if not files:
             raise InputError(f"None of the photos in {photos} can be used.")
         report.unmatched, report.warnings, report.encoded = expected.unmatched, expected.warnings, len(encoded)
-        report.tags = {path: tags for path, tags in expected.tags.items() if path not in report.skipped}
-        again = [] if redrawn or lost else [photo for photo in catalogue.photos() if photo.digest in encoded]
-        redone = with_other_regions(storage, settings, again) | _record_resaved(catalogue, found.resaved, files, cache)
-        report.batch = _record(catalogue, found.placement.sources, files, cache)
+        report.tags = {path: labels for path, labels in expected.tags.items() if path not in report.skipped}
+        again = [] if switched or lost else [photo for photo in writer.photos() if photo.digest in encoded]
+        redrawn = with_other_regions(writer, again) | _record_resaved(writer, seen.resaved, files)
+        report.batch = _record(writer, sources, files)
         publish_photos(
-            storage,
-            catalogue,
-            earlier_labels,
-            reporter,
-            redrawn=redrawn or lost,
-            redone=redone,
-            fill_graph=not options.training_follows,
+            writer, earlier_labels, reporter, afresh=switched or lost, redrawn=redrawn, fill_graph=fill_graph
         )
-        cache_leavers = {file.digest for file in known.files} - {file.digest for file in files}
-        storage.after_commit(partial(cache.discard, cache_leavers), cache.discard_other_presets)
+        unused = {file.digest for file in known.files} - {file.digest for file in files}
+        writer.after_commit += [partial(writer.cache.discard, unused), writer.cache.discard_other_presets]
     return report
 
 
-def _known(storage: Storage, catalogue: Catalogue) -> Known:
-    settings = catalogue.settings
-    return Known(
-        settings, catalogue.sources(), catalogue.files(), catalogue.labels(), storage.features(settings.encoding)
-    )
+def _known(reader: Reader) -> Known:
+    return Known(reader.sources(), reader.files(), reader.cache, Vocabulary.of(reader), reader.state.tags_from_files)
 
 
-def _understand(
-    listing: Listing, options: IngestOptions, known: Known, reporter: Reporter, *, thorough: bool
+def _look(
+    listing: Listing, tag_file: Path | None, layout: Options, known: Known, reporter: Reporter, *, thorough: bool
 ) -> tuple[Survey, Ingested]:
-    remember_rules(known.settings, options.ignore_tags, options.merge_tags)
-    vocabulary = Vocabulary(known.labels, known.settings)
-    tags = read_tags(options.tags, listing, options.layout, reporter, known.sources.values()) if options.tags else None
+    """The quick first half: read the folder and the tags, and say what was understood."""
+    vocabulary = known.vocabulary
+    tags = read_tags(tag_file, listing, layout, reporter, known.sources.values()) if tag_file else None
     if tags:
         vocabulary.extend(tag for written in tags.by_path.values() for tag in written)  # refuses too many, early
-    found = survey(listing, tags, known, reporter, thorough=thorough)
-    known.settings.tags_from_files |= bool(tags)
-    files, report = found.outcome()
+    seen = survey(listing, known, reporter, thorough=thorough)
+    seen = with_file_tags(seen, tags, known, reporter) if tags else with_folder_tags(seen, known, reporter)
+    files, report = reconcile(seen)
     vocabulary.extend(tag for file in files for tag in file.tags or ())
 
-    scanned = {(file.source, file.path) for file in found.found}
+    scanned = {(file.source, file.path) for file in seen.found}
     report.unmatched = tags.unmatched if tags else []
     report.tags = {
         file.path: sorted(vocabulary.names[value] for value in vocabulary.values(file.tags))
         for file in files
         if file.tags is not None and (file.source, file.path) in scanned
     }
-    report.warnings = list(warnings(files, report, vocabulary))
+    report.warnings = list(_warnings(files, report, vocabulary))
 
     reporter.say(report.summary())
     if in_use := sorted({label for names in report.tags.values() for label in names}):
@@ -127,56 +104,65 @@ def _understand(
     reporter.skipped(report.skipped)
     for warning in report.warnings:
         reporter.warn(warning)
-    return found, report
+    return seen, report
+
+
+def _warnings(files: list[FileRecord], report: Ingested, vocabulary: Vocabulary) -> Iterator[str]:
+    """About the whole collection as it will be."""
+    if report.missing:
+        yield (
+            f"No longer in the folder, but kept: {some_of(report.missing)}. `patchkin remove --missing` takes them out."
+        )
+    for label, spellings in merges((tag for file in files for tag in file.tags or ()), vocabulary).items():
+        yield f"Merged {some_of([repr(spelling) for spelling in spellings])} into {label!r}."
+    labels = vocabulary.photo_labels(files)
+    if labels and (untagged := [file.path for file in files if file.digest not in labels]):
+        yield f"Untagged, so their labels will be predicted: {some_of(untagged)}."
+    yield from worries(labels, vocabulary.names)
 
 
 def _encode_what_is_lacking(
-    found: Survey, settings: Settings, cache: FeatureCache, scheduler: str | None, reporter: Reporter, *, redrawn: bool
+    writer: Writer, seen: Survey, scheduler: str | None, reporter: Reporter, *, switched: bool
 ) -> set[str]:
     """Returns the digests of the photos that it encoded."""
-    sources, (files, report) = found.placement.sources, found.outcome()
+    sources, (files, report) = seen.placement.sources, reconcile(seen)
     # A photo whose name another has taken is still known by that name, until this ingest is done.
     paths = set(report.missing)
-    missing = {file.digest for file in files if file.source == found.placement.source and file.path in paths}
+    missing = {file.digest for file in files if file.source == seen.placement.source and file.path in paths}
     files = [file for file in files if file.digest not in missing]
-    files += [file for file in found.placement.files if file.digest in missing]
-    lacking = lacking_photos(cache, [(file.digest, sources[file.source] / file.path) for file in files])
-    if redrawn:
+    files += [file for file in seen.placement.files if file.digest in missing]
+    lacking = lacking_photos(writer.cache, [(file.digest, sources[file.source] / file.path) for file in files])
+    if switched:
         reporter.warn(f"The regions or features change, so {counted(len(lacking), 'photo')} must be encoded again.")
-    failed = encode_photos(lacking, settings, cache, scheduler, reporter)
+    failed = encode_photos(writer, lacking, scheduler, reporter)
 
-    for file in found.placement.files:
+    for file in seen.placement.files:
         if file.digest in failed:
             raise cannot_encode_again(lacking[file.digest], failed[file.digest])
-    late = {file.path: failed[file.digest] for file in found.found if file.digest in failed}
+    late = {file.path: failed[file.digest] for file in seen.found if file.digest in failed}
     reporter.skipped(late)
-    found.skipped.update(late)
+    seen.skipped.update(late)
     return lacking.keys() - failed.keys()
 
 
-def _record_resaved(
-    catalogue: Catalogue, resaved: Mapping[str, str], files: list[FileRecord], cache: FeatureCache
-) -> set[int]:
+def _record_resaved(writer: Writer, resaved: Mapping[str, str], files: list[FileRecord]) -> set[int]:
     """A picture that was saved again keeps its id, and so its fixes, unless a copy still has it. Returns those ids."""
-    kept, ids = {file.digest for file in files}, {photo.digest: photo.id for photo in catalogue.photos()}
+    kept, ids = {file.digest for file in files}, {photo.digest: photo.id for photo in writer.photos()}
     successors = {ids[old]: new for new, old in resaved.items() if new in kept and old not in kept}
     for photo, digest in successors.items():
-        height, width = cache.read(digest, "size")["size"].tolist()
-        catalogue.update_photo(photo, digest, width, height)
+        writer.update_photo(photo, digest, *Encoded.read(writer.cache, digest, "size").size)
     return set(successors)
 
 
-def _record(catalogue: Catalogue, sources: dict[str, Path], files: list[FileRecord], cache: FeatureCache) -> int | None:
+def _record(writer: Writer, sources: dict[str, Path], files: list[FileRecord]) -> int | None:
     """Enter the files, and give new photos and labels their numbers. Returns the new photos' batch."""
-    vocabulary = Vocabulary(catalogue.labels(), catalogue.settings)
-    for value, name in vocabulary.extend(tag for file in files for tag in file.tags or ()).items():
-        catalogue.add_label(value, name)
+    for value, name in Vocabulary.of(writer).extend(tag for file in files for tag in file.tags or ()).items():
+        writer.add_label(value, name)
 
-    known = {photo.digest for photo in catalogue.photos()}
+    known = {photo.digest for photo in writer.photos()}
     new = [digest for digest in dict.fromkeys(file.digest for file in files) if digest not in known]
-    catalogue.settings.batch += bool(new)
+    batch = writer.state.new_batch() if new else None
     for digest in new:
-        height, width = cache.read(digest, "size")["size"].tolist()
-        catalogue.add_photo(digest, width, height, catalogue.settings.batch)
-    catalogue.replace_files(sources, files)
-    return catalogue.settings.batch if new else None
+        writer.add_photo(digest, *Encoded.read(writer.cache, digest, "size").size)
+    writer.replace_files(sources, files)
+    return batch

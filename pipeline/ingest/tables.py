@@ -18,49 +18,48 @@ from patchkin.graphstore.schema import (
     SIMILAR_TO,
     TAGGED,
 )
-from patchkin.graphstore.workspace.catalogue import Catalogue, PhotoRecord, Settings
+from patchkin.graphstore.workspace.catalogue import PhotoRecord
 from patchkin.graphstore.workspace.features import FeatureCache
 from patchkin.graphstore.workspace.generations import DECIMALS, Generation
-from patchkin.graphstore.workspace.storage import Storage
+from patchkin.graphstore.workspace.repair import restore_graph
+from patchkin.graphstore.workspace.storage import Reader
+from patchkin.graphstore.workspace.writer import Writer
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
-from patchkin.pipeline.learn.model import MODEL_FILE
 from patchkin.pipeline.reporting import Reporter
 
 
 def publish_photos(
-    storage: Storage,
-    catalogue: Catalogue,
+    writer: Writer,
     earlier_labels: Mapping[str, set[int]],
     reporter: Reporter,
     *,
-    redrawn: bool,
-    redone: Collection[int] = (),
+    afresh: bool,
+    redrawn: Collection[int] = (),
     fill_graph: bool = True,
 ) -> None:
     """Write the next generation, if anything changed.
 
-    `redrawn` says that every photo has other regions now, and `redone` has the ids of single ones that do.
+    `afresh` starts from empty tables, and `redrawn` has the ids of single photos that have other regions now.
     Without `fill_graph`, the store is left for the next command that needs it.
     """
-    settings, photos, files = catalogue.settings, catalogue.photos(), catalogue.files()
-    vocabulary = Vocabulary(catalogue.labels(), settings)
+    photos, files, vocabulary = writer.photos(), writer.files(), Vocabulary.of(writer)
     labels = vocabulary.photo_labels(files)
     paths = {file.digest: file.path for file in reversed(files)}  # the first of several
 
     images = pd.DataFrame(photos, columns=PhotoRecord._fields)
     images["path"], images["tagged"] = images.digest.map(paths), images.digest.isin(labels)
-    if settings.generation and not (redrawn or redone) and labels == earlier_labels:
-        earlier = Generation(storage.folder(settings))[IMAGE]
+    if writer.state.generation and not (afresh or redrawn) and labels == earlier_labels:
+        earlier = writer.generation[IMAGE]
         if earlier.id.tolist() == images.id.tolist() and earlier.path.tolist() == images.path.tolist():
-            storage.repair(settings)
+            restore_graph(writer)
             return
 
-    with reporter.stage("Writing the graph"), storage.next_generation(settings) as generation:
-        if redrawn or not photos:
+    with reporter.stage("Writing the graph"), writer.next_generation() as generation:
+        if afresh or not photos:
             generation.clear(schema.TABLES)
-            (generation.folder / MODEL_FILE).unlink(missing_ok=True)
-            settings.trained = settings.up_to_date = False
-        earlier_ids = set(generation[IMAGE].id).difference(redone)
+            writer.model_file.unlink(missing_ok=True)
+            writer.state.outdate(model=True)
+        earlier_ids = set(generation[IMAGE].id).difference(redrawn)
         arrived = [photo for photo in photos if photo.id not in earlier_ids]
         retagged = [
             photo.id
@@ -68,24 +67,24 @@ def publish_photos(
             if photo.id in earlier_ids and labels.get(photo.digest) != earlier_labels.get(photo.digest)
         ]
         if disturbed := len(arrived) + len(retagged) + len(earlier_ids - set(images.id)):
-            settings.drift, settings.up_to_date = settings.drift + disturbed, False
+            writer.state.outdate(photos=disturbed)
 
         in_use = sorted(set().union(*labels.values()))
         tagged = [(photo.id, value) for photo in photos for value in sorted(labels.get(photo.digest, ()))]
         generation[IMAGE] = images
         generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
-        _update_regions(generation, storage.features(settings.encoding), arrived, retagged)
+        _update_regions(generation, writer.cache, arrived, retagged)
         if fill_graph:
-            with storage.editing(settings, generation):
+            with writer.editing(generation):
                 pass
 
 
-def with_other_regions(storage: Storage, settings: Settings, photos: Sequence[PhotoRecord]) -> set[int]:
+def with_other_regions(reader: Reader, photos: Sequence[PhotoRecord]) -> set[int]:
     """The ids of those whose cached regions are not the graph's. Encoded again, a photo may be cut otherwise."""
     if not photos:
         return set()
-    regions, cache = Generation(storage.folder(settings))[REGION], storage.features(settings.encoding)
+    regions, cache = reader.generation[REGION], reader.cache
     areas, other = regions.area.groupby(regions.id // REGIONS_PER_PHOTO), set()
     for photo in photos:
         before, after = areas.get_group(photo.id), cache.read(photo.digest, "areas")["areas"]

@@ -1,14 +1,14 @@
 """Finding the photos in a folder, and the pictures that go with them, such as their true masks."""
 
-import hashlib
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from patchkin.errors import InputError
+from patchkin.errors import InputError, UnreadableError
 from patchkin.files import owned_names
 from patchkin.pipeline.inputs.text import folded
 from patchkin.pipeline.reporting import some_of
@@ -38,6 +38,37 @@ class Listing:
     """The folder with its symbolic links unresolved."""
 
 
+@dataclass(frozen=True)
+class PhotoFile:
+    """A file that is read where it is used. Sent to another machine, it takes its content along."""
+
+    path: Path
+    shipped: bytes | UnreadableError | None = None
+
+    def read(self) -> bytes:
+        if isinstance(self.shipped, UnreadableError):
+            raise self.shipped
+        if self.shipped is not None:
+            return self.shipped
+        try:
+            if not self.path.is_file():
+                raise UnreadableError("it is not there, or is not a regular file")
+            if self.path.stat().st_size > MAX_FILE_MEGABYTES * 10**6:
+                raise UnreadableError(f"it is larger than the limit of {MAX_FILE_MEGABYTES:,} MB")
+            content = self.path.read_bytes()
+        except OSError as error:
+            raise UnreadableError(f"it cannot be read: {error.strerror}") from error
+        if not content:
+            raise UnreadableError("it is empty")
+        return content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return PhotoFile, (self.path, self.read())
+        except UnreadableError as error:
+            return PhotoFile, (self.path, error)
+
+
 def find_photos(where: Path) -> Listing:
     """One photo, or all below a folder apart from hidden files and patchkin's own output."""
     if where.is_file():
@@ -57,10 +88,6 @@ def fingerprint(path: Path) -> str:
     """Changes whenever the file does. Copying tools can keep the modification time, but not the change time."""
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def _walk(listing: Listing, prefix: str, ancestors: frozenset[Path]) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
-from patchkin.errors import InputError, first_line
+from patchkin.errors import InputError, UnreadableError, first_line
 from patchkin.pipeline.inputs.rasters import Raster, Tiff, eight_bit, is_cut_out, is_deep, opened_tiff, read_deep
 from patchkin.pipeline.maths.arrays import Pixels, shrunk
 
@@ -34,10 +34,6 @@ UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-
-
-class UnreadableError(InputError):
-    """One file cannot be decoded. The message gives the reason, without the file's name."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +105,12 @@ def from_array(array: NDArray[Any]) -> Photo:
     bands = np.atleast_3d(array)
     raster = Raster(bands[..., :3], bands[..., 3] if bands.shape[2] == 4 else None)
     return _flattened(_developed(raster), height, width, DECODED_SIDE, blend=raster.shows_white)
+
+
+def image_bytes(image: Image.Image, kind: str, **options: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
 
 
 @contextmanager

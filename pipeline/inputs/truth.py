@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from patchkin.errors import InputError
-from patchkin.pipeline.inputs.photos import UnreadableError, opened
+from patchkin.errors import InputError, UnreadableError
+from patchkin.pipeline.inputs.photos import opened
 from patchkin.pipeline.inputs.tags.vocabulary import MAX_LABELS, VOID
 from patchkin.pipeline.inputs.text import folded, read_text, tidy
 from patchkin.pipeline.maths.arrays import Ints

@@ -1,11 +1,11 @@
-"""The regions of a whole collection, as arrays."""
+"""The regions and tags of a whole collection, as arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, centred, unit
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, centred, principal_axes, unit
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,13 @@ class Regions:
     """(regions, width)."""
     photo: Ints
     """Each region's photo, counted from 0. Every photo has a region."""
+    area: Floats
+    """As a share of the photo."""
     at_frame: Bools
     attention: Floats | None = None
     """The logarithm of how much more than its share of the backbone's attention each region draws."""
-    centring: bool = True
+    histograms: bool = False
+    """These are not centred."""
 
     def __len__(self) -> int:
         return len(self.packed)
@@ -30,7 +33,7 @@ class Regions:
 
     @cached_property
     def centre(self) -> Floats:
-        if not self.centring:
+        if self.histograms:
             return np.zeros(self.packed.shape[1], np.float32)
         total = sum(unit(self.packed[rows]).sum(axis=0, dtype=np.float64) for rows in blocks(len(self)))
         return np.asarray(total / len(self), np.float32)
@@ -49,14 +52,13 @@ class Regions:
         starts = self.starts[photos]
         return slice(starts[0], self.starts[photos.stop]), starts - starts[0]
 
-    @cached_property
-    def covariance(self) -> Floats:
-        sample = self[np.sort(np.random.default_rng(0).choice(len(self), min(len(self), 20_000), replace=False))]
-        return sample.T @ sample / len(sample)
+    def sample(self) -> Floats:
+        """The descriptors of up to 20,000 regions, always the same ones."""
+        return self[np.sort(np.random.default_rng(0).choice(len(self), min(len(self), 20_000), replace=False))]
 
     def reduced(self, width: int) -> Floats:
-        """The descriptors along their first principal axes, at length 1 again."""
-        axes = np.linalg.eigh(self.covariance).eigenvectors[:, ::-1][:, :width].copy()
+        """(regions, width): the descriptors along their first principal axes, at length 1 again."""
+        axes, _ = principal_axes(self.sample(), width)
         reduced = np.empty((len(self), axes.shape[1]), np.float32)
         for rows in blocks(len(self)):
             reduced[rows] = unit(self[rows] @ axes)

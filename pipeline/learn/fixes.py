@@ -1,33 +1,33 @@
 """How training uses fixes: it finds their regions, clamps their communities, and corrects similar regions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 
-import cv2
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
-from patchkin.graphstore.workspace.ledger import FixRecord, Point
+from patchkin.graphstore.workspace.ledger import FixRecord
 from patchkin.pipeline.learn.collection import Regions
-from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, Pixels, blocks, unit
+from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, Pixels, blocks, gaussian_kernel, unit
 
 FIXED_SCORE, RIVAL_SCORE = 0.8, 0.6
 """In Y: the least for a fix's label, and the most for any other."""
 FIXED_FIDELITY = 100
+"""The factor on μ, so that smoothing cannot undo a fix."""
 MARGIN = 5
 """The log-odds that a fix asks for."""
 NOISE = 0.03
+"""The least variance of a fix, as an observation of the Gaussian process."""
 LOCALITY = 4
 """Lower, and one answer about a community of chairs and sofas would wipe out the sofas."""
 
 
 @dataclass(frozen=True)
-class Fixes:
+class FixedRegions:
     """What the fixes say of each region of a collection. Both arrays have -1 where they say nothing."""
 
     column: Ints
@@ -39,27 +39,14 @@ class Fixes:
         return bool((self.column >= 0).any())
 
 
-def points_inside(region_ids: Iterable[int], region_map: Callable[[int], Pixels]) -> list[Point]:
-    """For each region, the point farthest from its border. Its centre might lie outside it."""
-    points = []
-    for photo, ids in groupby(sorted(region_ids), lambda region: region // REGIONS_PER_PHOTO):
-        regions = region_map(photo)
-        for region in ids:
-            inside = np.pad(regions == region % REGIONS_PER_PHOTO, 1).view(np.uint8)
-            depth = cv2.distanceTransform(inside, cv2.DIST_L1, 3)[1:-1, 1:-1]
-            y, x = (np.add(np.unravel_index(depth.argmax(), depth.shape), 0.5) / depth.shape).round(5).tolist()
-            points.append(Point(photo, x, y))
-    return points
-
-
 def place_fixes(
     records: Sequence[FixRecord],
     column_of: Callable[[str], int | None],
     region_map: Callable[[int], Pixels],
     region_ids: Ints,
-) -> Fixes:
+) -> FixedRegions:
     """A later fix overrides an earlier one. Those whose photo or label has gone wait, in case it returns."""
-    fixes = Fixes(np.full(len(region_ids), -1, np.int32), np.full(len(region_ids), -1, np.int32))
+    fixes = FixedRegions(np.full(len(region_ids), -1, np.int32), np.full(len(region_ids), -1, np.int32))
     photos, region_map = set(np.unique(region_ids // REGIONS_PER_PHOTO).tolist()), cache(region_map)
     for number, record in enumerate(records):
         if (column := column_of(record.label)) is None:
@@ -73,10 +60,10 @@ def place_fixes(
     return fixes
 
 
-def constrain(initial: Floats, membership: Ints, fixes: Fixes, labels: int) -> tuple[Floats, Floats]:
-    """Y as the fixes would have it, and how many times more firmly each of its rows holds in the mapping.
+def clamp_communities(initial: Floats, membership: Ints, fixes: FixedRegions, labels: int) -> tuple[Floats, Floats]:
+    """Y with the rows of fixed communities clamped, and each community's factor on μ.
 
-    A column of `initial` after the labels' is the background's. A community yields by the share of it that is fixed.
+    A column of `initial` after the labels' is the background's. A row moves by its share of fixed regions.
     """
     shares, rows = np.zeros((len(initial), 1 + labels), np.float32), fixes.column >= 0
     np.add.at(shares, (membership[rows], fixes.column[rows]), 1 / np.bincount(membership)[membership[rows]])
@@ -86,7 +73,9 @@ def constrain(initial: Floats, membership: Ints, fixes: Fixes, labels: int) -> t
     return initial + own * raised - (fixed[:, None] - own) * lowered, 1 + (FIXED_FIDELITY - 1) * fixed
 
 
-def spread(targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixes: Fixes) -> sparse.csr_array:
+def spread_fixes(
+    targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixes: FixedRegions
+) -> sparse.csr_array:
     """The soft labels, corrected. Fixed regions get their label outright, and others move as far as they are alike.
 
     Each fix measures how wrong a label's log-odds were at one place among the descriptors.
@@ -99,7 +88,7 @@ def spread(targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixe
     odds = entries.data.astype(np.float64)
     for rows in blocks(len(regions), 2048):
         own = slice(targets.indptr[rows.start], targets.indptr[rows.stop])
-        shifts = _kernel(regions[rows], points) @ weights
+        shifts = gaussian_kernel(regions[rows], points, LOCALITY) @ weights
         odds[own] *= np.exp(shifts[entries.row[own] - rows.start, entries.col[own]])
     odds *= (fixes.column[entries.row] < 0) / np.bincount(entries.row, odds)[entries.row]
     fixed = np.flatnonzero(fixes.column >= 0)
@@ -108,9 +97,9 @@ def spread(targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixe
 
 
 def _corrections(
-    targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixes: Fixes
+    targets: sparse.csr_array, regions: Regions, prototypes: Floats, fixes: FixedRegions
 ) -> tuple[Floats, Floats]:
-    """The process's points, and their weights for each class."""
+    """The Gaussian process's points, (points, width), and their weights, (points, classes)."""
     observed = defaultdict(list)
     for number in np.unique(fixes.fix[fixes.fix >= 0]):
         rows = np.flatnonzero(fixes.fix == number)
@@ -122,14 +111,14 @@ def _corrections(
     for column, found in observed.items():
         # The label's prototype counts as confirmed, so that no answer about its fringe can wipe it out.
         centres, errors, noises = map(np.array, zip(*found, (prototypes[column - 1], 0, NOISE), strict=True))
-        solved = np.linalg.solve(_kernel(centres, centres) + np.diag(noises), errors)
+        solved = np.linalg.solve(gaussian_kernel(centres, centres, LOCALITY) + np.diag(noises), errors)
         points.append(centres)
         weights.append(np.outer(solved, np.arange(targets.shape[1]) == column))
     return np.concatenate(points, dtype=np.float32), np.concatenate(weights, dtype=np.float32)
 
 
 def _errors(targets: Floats, column: int) -> dict[int, float]:
-    """For one fix's regions: how far its label falls short of the margin, and its strongest rival exceeds it."""
+    """By class, the change of log-odds that a fix asks for: up for its label, down for the strongest other one."""
     possible = targets > 0
     log_odds = (logit(targets.clip(1e-4, 1 - 1e-4)) * possible).sum(axis=0) / (possible.sum(axis=0) + TINY)
     rivalry = targets.sum(axis=0)
@@ -138,7 +127,3 @@ def _errors(targets: Floats, column: int) -> dict[int, float]:
     if rivalry.any():
         errors[int(rivalry.argmax())] = min(-MARGIN - log_odds[rivalry.argmax()], 0)
     return errors
-
-
-def _kernel(descriptors: Floats, points: Floats) -> Floats:
-    return np.exp(LOCALITY * (descriptors @ points.T - 1))

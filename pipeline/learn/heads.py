@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.learn.collection import Regions
-from patchkin.pipeline.maths.arrays import Floats, Ints, blocks, centred, softmax
+from patchkin.pipeline.maths.arrays import Floats, Ints, blocks, centred, gaussian_kernel, softmax
 from patchkin.pipeline.maths.refinement import Choice, Scores, refine
 
 if TYPE_CHECKING:  # predicting has no need to wait for SciPy
@@ -98,23 +97,19 @@ class KernelHead:
         return patch_scores(photo, self.centre, self._logits, choice)
 
     def _logits(self, patches: Floats) -> Floats:
-        return SHARPNESS * (_likeness(patches, self.anchors) @ self.weights)
+        return SHARPNESS * (gaussian_kernel(patches, self.anchors, GAMMA) @ self.weights)
 
 
-def fit_kernel_head(regions: Regions, targets: sparse.csr_array, anchors: Floats) -> KernelHead:
+def fit_kernel_head(regions: Regions, targets: "sparse.csr_array", anchors: Floats) -> KernelHead:
     """`targets` is as for the linear head. Every class carries the same weight."""
     chosen, importance = balanced_sample(targets, balance=1)
     counts = targets[chosen].sum(axis=1)
-    wanted, roots = sparse.diags_array(1 / counts) @ targets[chosen], np.sqrt(importance * counts, dtype=float)[:, None]
+    wanted, roots = (targets[chosen] / counts[:, None]).tocsr(), np.sqrt(importance * counts, dtype=float)[:, None]
 
     # The identity keeps the system solvable where two anchors coincide.
-    gram, pull = RIDGE * (_likeness(anchors, anchors) + 1e-3 * np.eye(len(anchors))), 0
+    gram, pull = RIDGE * (gaussian_kernel(anchors, anchors, GAMMA) + 1e-3 * np.eye(len(anchors))), 0
     for rows in blocks(len(chosen)):
-        likeness = _likeness(regions[chosen[rows]], anchors) * roots[rows]
+        likeness = gaussian_kernel(regions[chosen[rows]], anchors, GAMMA) * roots[rows]
         gram += likeness.T @ likeness
         pull += wanted[rows].T @ (likeness * roots[rows])
     return KernelHead(regions.centre, anchors, np.linalg.solve(gram, np.transpose(pull)).astype(np.float32))
-
-
-def _likeness(descriptors: Floats, anchors: Floats) -> Floats:
-    return np.exp(GAMMA * (descriptors @ anchors.T - 1))

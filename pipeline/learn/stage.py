@@ -1,13 +1,12 @@
 """The train stage: from the ingested graph to a model, and labels on the graph."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from patchkin.errors import InputError, WorkspaceError
 from patchkin.graphstore.schema import (
+    ADJACENT_TO,
     COMMUNITY,
     IMAGE,
     LABELED_AS,
@@ -18,103 +17,77 @@ from patchkin.graphstore.schema import (
     SIMILAR_TO,
     TABLES,
 )
-from patchkin.graphstore.workspace.catalogue import EMBEDDED, Catalogue, Settings
-from patchkin.graphstore.workspace.generations import Generation
+from patchkin.graphstore.workspace.catalogue import Catalogue
+from patchkin.graphstore.workspace.features import Arrays
 from patchkin.graphstore.workspace.ledger import FixRecord
-from patchkin.graphstore.workspace.storage import Storage
-from patchkin.pipeline.inputs.folders import find_companions
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, class_names
-from patchkin.pipeline.learn.communities.review import name_communities
-from patchkin.pipeline.learn.communities.stage import record_label_pairs, train_by_communities
-from patchkin.pipeline.learn.model import MODEL_FILE, Model, Readout
-from patchkin.pipeline.learn.region_labels import label_regions
+from patchkin.graphstore.workspace.repair import restore_graph
+from patchkin.graphstore.workspace.settings import EMBEDDED
+from patchkin.graphstore.workspace.storage import Reader, Storage
+from patchkin.graphstore.workspace.writer import Writer, writing
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, photo_labels
+from patchkin.pipeline.learn.communities.stage import record_label_pairs, record_summaries, train_by_communities
+from patchkin.pipeline.learn.model import Model, Readout
 from patchkin.pipeline.learn.training import Training
-from patchkin.pipeline.masks.snapshot import members_of
 from patchkin.pipeline.maths.arrays import Ints
-from patchkin.pipeline.recipes import choose_recipe
-from patchkin.pipeline.reporting import Reporter, counted, some_of
+from patchkin.pipeline.options import Options, remember
+from patchkin.pipeline.recipes import recipe_of
+from patchkin.pipeline.reporting import Reporter
 from patchkin.pipeline.results import Changes
-from patchkin.pipeline.workers import within_core_count
-
-METHODS = ("communities", "graphlet-cut")
+from patchkin.pipeline.workers import in_threads, within_core_count
 
 
-@dataclass(frozen=True)
-class TrainOptions:
-    """Whatever is None stays as the workspace remembers it."""
-
-    method: str | None = None
-    background: bool | None = None
-    store: str | None = None
-    full: bool = False
-    parts: Mapping[str, object] = field(default_factory=dict)
-    surfaces: Path | None = None
-    without_fix: int | None = None
-    """The id of one that is being taken back."""
-
-    def __post_init__(self) -> None:
-        if self.method not in (None, *METHODS):
-            raise InputError(f"There is no method {self.method!r}; choose from {', '.join(METHODS)}.")
+def train(storage: Storage, reporter: Reporter, options: Options, *, without_fix: int | None = None) -> Changes:
+    """`without_fix` is the id of one that is being taken back."""
+    with writing(storage) as writer:
+        remember(writer, options)
+        if writer.state.encoding and not writer.state.encoding.startswith(recipe_of(writer.settings).encoding):
+            raise InputError("Other regions or features need the photos encoded again; give them to `ingest` or `run`.")
+        writer.check_store()
+        fixes = [fix for fix in storage.ledger.fixes() if fix.id != without_fix]
+        if not writer.state.has_learned([fix.id for fix in fixes]):
+            return _train_generation(writer, fixes, reporter)
+        _check_files(writer)
+        restore_graph(writer)
+        reporter.say("The model is up to date.")
+        return Changes([], 0)
 
 
-def train(storage: Storage, options: TrainOptions, reporter: Reporter) -> Changes:
-    with storage.writing() as catalogue:
-        settings = catalogue.settings
-        _apply(options, settings)
-        storage.choose_store(settings, options.store)
-        fixes = [fix for fix in storage.ledger.fixes() if fix.id != options.without_fix]
-        if settings.up_to_date and settings.applied_fixes == [fix.id for fix in fixes]:
-            _check_files(storage, catalogue)
-            storage.repair(settings)
-            reporter.say("The model is up to date.")
-            return Changes([], 0)
-
-        changes = _train_generation(storage, catalogue, settings, fixes, reporter)
-        settings.trained = settings.up_to_date = True
-        settings.applied_fixes = [fix.id for fix in fixes]
-    return changes
-
-
-def preview(storage: Storage, fixes: Sequence[FixRecord], reporter: Reporter) -> Changes:
+def preview(storage: Storage, reporter: Reporter, fixes: Sequence[FixRecord]) -> Changes:
     """What training with these fixes would change. Its generation never becomes current, and no server sees it."""
-    with storage.writing() as catalogue:
-        return _train_generation(storage, catalogue, replace(catalogue.settings, store=EMBEDDED), fixes, reporter)
+    with writing(storage, commit=False) as writer:
+        remember(writer, {"store": EMBEDDED})
+        return _train_generation(writer, fixes, reporter)
 
 
-def _train_generation(
-    storage: Storage, catalogue: Catalogue, settings: Settings, fixes: Sequence[FixRecord], reporter: Reporter
-) -> Changes:
-    _require_contrast(catalogue)
-    cache = storage.features(settings.encoding)
-    with (
-        within_core_count(),
-        storage.next_generation(settings) as generation,
-        storage.editing(settings, generation) as graph,
-    ):
+def _train_generation(writer: Writer, fixes: Sequence[FixRecord], reporter: Reporter) -> Changes:
+    _require_contrast(writer)
+    with within_core_count(), writer.next_generation() as generation, writer.editing(generation) as graph:
         with reporter.stage("Reading the graph"):
-            training = Training.load(settings, catalogue, fixes, cache, generation, graph, reporter)
+            training = Training(writer, generation, graph, fixes, reporter)
         values = np.concatenate([[0], training.values])
-        model = Model(_fit(training, catalogue), values, settings.background, _fixed_regions(training, values))
-        model.save(generation.folder / MODEL_FILE)
+        model = Model(_fit(training), values, training.background, _fixed_regions(training, values))
+        model.save(writer.model_file)
         before = generation[REGION].label
-        label_regions(training, model, class_names(catalogue.labels()))
+        _label_regions(training, model)
         if generation.count(COMMUNITY):
-            name_communities(training)
+            record_summaries(training)
         with reporter.stage("Writing labels to the graph"):
             generation.fill(graph)
         changed = (before.notna() & (before != generation[REGION].label)).to_numpy()
         paths = generation[IMAGE].path.iloc[np.unique(training.regions.photo[changed])]
+    writer.state.note_training([fix.id for fix in fixes])
     return Changes(paths.tolist(), int(changed.sum()))
 
 
-def _check_files(storage: Storage, catalogue: Catalogue) -> None:
-    """Raise a DamagedError for what a training would have stumbled on or written anew."""
-    folder, cache = storage.folder(catalogue.settings), storage.features(catalogue.settings.encoding)
-    Model.load(folder / MODEL_FILE)
-    for table in TABLES:
-        Generation(folder).count(table)
-    for photo in catalogue.photos():
-        cache.read(photo.digest, "size")
+def _fit(training: Training) -> Readout:
+    if training.writer.settings.method == "communities":
+        return train_by_communities(training)
+    # The default method need not wait for scikit-learn.
+    from patchkin.pipeline.learn.graphlets.stage import train_by_graphlets
+
+    training.generation.clear([COMMUNITY, SIMILAR_TO, MEMBER_OF, LINKED_TO, LABELED_AS])
+    record_label_pairs(training)
+    return train_by_graphlets(training)
 
 
 def _fixed_regions(training: Training, values: Ints) -> dict[str, Ints]:
@@ -123,40 +96,45 @@ def _fixed_regions(training: Training, values: Ints) -> dict[str, Ints]:
     return {training.digests[at]: fixed[photo[rows] == at] for at in np.unique(photo[rows])}
 
 
-def _fit(training: Training, catalogue: Catalogue) -> Readout:
-    if training.settings.method == "communities":
-        return train_by_communities(training)
-    from patchkin.pipeline.learn.graphlets.stage import (
-        train_by_graphlets,  # the default method need not wait for scikit-learn
+def _label_regions(training: Training, model: Model) -> None:
+    """Write what the masks show onto the regions, so that the two agree. What another method found is cleared."""
+    count, generation, tags = len(training.digests), training.generation, training.given_tags
+
+    def labelled(photo: int) -> Arrays:
+        own = set(training.values[tags.present[photo]]) if tags.known[photo] else None
+        return model.label_regions(training.encoded(photo), own)
+
+    results = list(training.reporter.track("Labelling regions", in_threads(labelled, range(count)), count))
+    # Coarse numbers, so that an update rewrites fewer of them.
+    found = {name: np.concatenate([result[name] for result in results]).round(2) for name in results[0]}
+    named, fixed = np.array([*Vocabulary.of(training.writer).classes, None], object), training.fixes.column >= 0
+    generation[REGION] = generation[REGION].assign(
+        label=named[found["label"]],
+        confidence=np.where(fixed, 1, found["confidence"]),
+        fixed=fixed,
+        runner_up=named[found["runner_up"]],
+        segment=found.get("segment"),
     )
+    pairs = generation[ADJACENT_TO]  # in the order in which each photo's were measured
+    if "homogeneity" in found or pairs.homogeneity.notna().any():
+        generation[ADJACENT_TO] = pairs.assign(homogeneity=found.get("homogeneity", np.nan))
 
-    training.generation.clear([COMMUNITY, SIMILAR_TO, MEMBER_OF, LINKED_TO, LABELED_AS])
-    record_label_pairs(training)
-    return train_by_graphlets(training, _surface_maps(catalogue, training.reporter))
 
-
-def _apply(options: TrainOptions, settings: Settings) -> None:
-    recipe = choose_recipe(settings, None, options.parts)
-    if settings.encoding and not settings.encoding.startswith(recipe.encoding):
-        raise InputError("Other regions or features need the photos encoded again; give them to `ingest` or `run`.")
-    before = settings.method, settings.background
-    settings.method = options.method or settings.method
-    settings.background = settings.background if options.background is None else options.background
-    settings.up_to_date &= before == (settings.method, settings.background) and not options.full
-    if options.surfaces:
-        settings.surfaces = None if options.surfaces == Path("none") else str(options.surfaces.resolve())
-        if settings.surfaces and settings.method != "graphlet-cut":
-            raise InputError("Only --method graphlet-cut uses --surfaces.")
-        settings.up_to_date = False  # the maps themselves may have changed
-    if options.full:
-        settings.photos_at_cut = 0
+def _check_files(reader: Reader) -> None:
+    """Raise a DamagedError for what a training would have stumbled on or written anew."""
+    Model.load(reader.model_file)
+    for table in TABLES:
+        reader.generation.count(table)
+    for photo in reader.photos():
+        reader.cache.read(photo.digest, "size")
 
 
 def _require_contrast(catalogue: Catalogue) -> None:
     if not catalogue.photos():
         raise WorkspaceError("The workspace has no photos yet; run `patchkin ingest` first.")
-    labels = Vocabulary(catalogue.labels(), catalogue.settings).photo_labels(catalogue.files())
-    kinds = {frozenset(values) for values in labels.values() if values or catalogue.settings.background}
+    kinds = {
+        frozenset(values) for values in photo_labels(catalogue).values() if values or catalogue.settings.background
+    }
     if not any(kinds):
         raise InputError("No photo has a label. Ingest with --tags FILE, or with each label's photos in a subfolder.")
     if len(kinds) == 1:
@@ -166,17 +144,3 @@ def _require_contrast(catalogue: Catalogue) -> None:
             f"Every tagged photo has the same tags ({names}), so there is nothing to contrast."
             f" Add photos without them, {remedy}."
         )
-
-
-def _surface_maps(catalogue: Catalogue, reporter: Reporter) -> dict[str, Path]:
-    """The user's own geometric context, by the photo's digest."""
-    if not (folder := catalogue.settings.surfaces):
-        return {}
-    if not Path(folder).is_dir():
-        raise InputError(f"There is no folder of surface maps at {folder}; give another, or --surfaces none.")
-    members = members_of(catalogue, Vocabulary(catalogue.labels(), catalogue.settings))
-    paths, stems = [member.path for member in members], [member.stem for member in members]
-    found = find_companions(Path(folder), paths, stems, "surface map")
-    if lacking := [path for path in paths if path not in found]:
-        reporter.warn(f"Surfaces are estimated for {counted(len(lacking), 'photo')} without a map: {some_of(lacking)}.")
-    return {member.photo.digest: found[member.path] for member in members if member.path in found}

@@ -1,121 +1,123 @@
-"""What a method learns from."""
+"""What a method's stage is given: the collection as arrays, and the tables and graph that it reads and writes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
+import cv2
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from patchkin.errors import DamagedError
-from patchkin.graphstore import schema
 from patchkin.graphstore.engines.graph import GraphWriter
-from patchkin.graphstore.workspace.catalogue import Catalogue, Settings
-from patchkin.graphstore.workspace.features import FeatureCache
+from patchkin.graphstore.schema import ADJACENT_TO, HAS_REGION, IMAGE, LABEL, REGION, REGIONS_PER_PHOTO, TAGGED, Edges
 from patchkin.graphstore.workspace.generations import Generation
 from patchkin.graphstore.workspace.ledger import FixRecord
-from patchkin.pipeline.encode.encoder import HAND_MADE, Encoded
+from patchkin.graphstore.workspace.writer import Writer
+from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.learn.collection import Regions, Tags
-from patchkin.pipeline.learn.featureless import is_featureless, sitting_out
-from patchkin.pipeline.learn.fixes import Fixes, place_fixes
-from patchkin.pipeline.learn.matrices import photo_tags, positions
+from patchkin.pipeline.learn.fixes import place_fixes
 from patchkin.pipeline.maths.arrays import Ints
 from patchkin.pipeline.maths.normalised_cut import adjacency
-from patchkin.pipeline.recipes import Recipe, recipe_of
+from patchkin.pipeline.recipes import recipe_of
 from patchkin.pipeline.reporting import Reporter, some_of
 from patchkin.pipeline.workers import in_threads
+from patchkin.queries import statement
 
-INPUT_TABLES = (schema.IMAGE, schema.LABEL, schema.REGION, schema.HAS_REGION, schema.TAGGED, schema.ADJACENT_TO)
+SHORTEST_SIDE = 24
+LONGEST_RATIO = 32
+FAINTEST_CONTRAST = 6
+"""In levels of 255."""
+FEWEST_ORDINARY = 0.1
+"""Of a label's photos. With fewer, such photos are what the label looks like."""
 
 
-@dataclass(frozen=True)
 class Training:
-    """One training run: where it reads and writes, and the collection as arrays in order of id."""
+    """Photos, regions and labels are in order of id."""
 
-    settings: Settings
-    recipe: Recipe
-    cache: FeatureCache
-    generation: Generation
-    graph: GraphWriter
-    reporter: Reporter
-    digests: list[str]
-    photo_ids: Ints
-    region_ids: Ints
-    values: Ints
-    regions: Regions
-    tags: Tags
-    """As they teach."""
-    given_tags: Tags
-    """As they restrict each photo's mask."""
-    fixes: Fixes
+    def __init__(
+        self, writer: Writer, generation: Generation, graph: GraphWriter, fixes: Sequence[FixRecord], reporter: Reporter
+    ) -> None:
+        self.writer, self.generation, self.graph, self.reporter = writer, generation, graph, reporter
+        self.recipe, self.background = recipe_of(writer.settings), writer.settings.background
+        self.digests = [photo.digest for photo in writer.photos()]
+        generation.fill(graph, [IMAGE, LABEL, REGION, HAS_REGION, TAGGED, ADJACENT_TO])
+        images, table = generation[IMAGE], generation[REGION]
+        self.photo_ids, self.region_ids = images.id.to_numpy(), table.id.to_numpy()
+        self.values = generation[LABEL].value.to_numpy()
+        self.regions = self._regions(table)
 
-    @classmethod
-    def load(
-        cls,
-        settings: Settings,
-        catalogue: Catalogue,
-        records: Sequence[FixRecord],
-        cache: FeatureCache,
-        generation: Generation,
-        graph: GraphWriter,
-        reporter: Reporter,
-    ) -> Self:
-        recipe = recipe_of(settings)
-        generation.fill(graph, INPUT_TABLES)
-        images, table = generation[schema.IMAGE], generation[schema.REGION]
-        photo_ids, values = images.id.to_numpy(), generation[schema.LABEL].value.to_numpy()
-        present = photo_tags(graph, photo_ids, values)
-        digests = [photo.digest for photo in catalogue.photos()]
-        wanted = ["descriptors"] if recipe.features in HAND_MADE else ["descriptors", "attention"]
-        read = [cache.read(digest, *wanted) for digest in digests]
+        present = self.pull("photo_tags", self.photo_ids, self.values).astype(bool).toarray()
+        self.given_tags = Tags(present, images.tagged.to_numpy() & (self.background | present.any(axis=1)))
+        """They restrict each photo's mask."""
+        self.tags = self._without_featureless(self.given_tags, images.path)
+        """They teach."""
+        self.fixes = place_fixes(
+            fixes,
+            partial(self._column, Vocabulary.of(writer)),
+            lambda photo: self.encoded(self.photo_ids.searchsorted(photo), "regions").regions(),
+            self.region_ids,
+        )
+
+    def encoded(self, photo: int, *names: str) -> Encoded:
+        return Encoded.read(self.writer.cache, self.digests[photo], *names)
+
+    def pull(self, query: str, row_ids: Ints, column_ids: Ints, **parameters: int) -> sparse.coo_array:
+        """A matrix out of the graph, by one of queries/training. Rows and columns follow the ids."""
+        entries = self.graph.read(statement(f"training/{query}"), parameters)
+        rows, columns = positions(row_ids, entries.row_key), positions(column_ids, entries.column_key)
+        ours = (rows >= 0) & (columns >= 0)  # users may have added nodes of their own to a server
+        places = rows[ours], columns[ours]
+        return sparse.coo_array((entries.entry[ours].to_numpy(np.int64), places), (len(row_ids), len(column_ids)))
+
+    def region_edges(self, table: Edges) -> sparse.csr_array:
+        """(regions, regions), directed as they are stored."""
+        edges, ids = self.generation[table], self.region_ids
+        return adjacency(positions(ids, edges.source), positions(ids, edges.target), len(ids))
+
+    def _regions(self, table: pd.DataFrame) -> Regions:
+        wanted = ["descriptors"] if self.recipe.hand_made else ["descriptors", "attention"]
+        read = [self.encoded(photo, *wanted).arrays for photo in range(len(self.digests))]
         cached = {name: np.concatenate([arrays.pop(name) for arrays in read]) for name in wanted}
         if len(cached["descriptors"]) != len(table):  # photos were encoded again by a command that was cut short
-            raise DamagedError(generation.folder.parent)
-        regions = Regions(
+            raise DamagedError(self.generation.folder.parent)
+        return Regions(
             packed=cached["descriptors"],
-            photo=positions(photo_ids, table.id // schema.REGIONS_PER_PHOTO),
+            photo=positions(self.photo_ids, table.id // REGIONS_PER_PHOTO),
+            area=table.area.to_numpy(),
             at_frame=((table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)).to_numpy(),
             attention=cached.get("attention"),
-            centring=not recipe.histograms,
-        )
-        given = Tags(present, images.tagged.to_numpy() & (settings.background | present.any(axis=1)))
-        tags = _without_featureless(given, digests, images.path, cache, reporter)
-        fixes = place_fixes(
-            records,
-            partial(_column, Vocabulary(catalogue.labels(), settings), values.tolist(), settings.background),
-            lambda photo: Encoded(cache.read(digests[photo_ids.searchsorted(photo)], "regions")).regions(),
-            region_ids := table.id.to_numpy(),
-        )
-        return cls(
-            settings, recipe, cache, generation, graph, reporter,
-            digests, photo_ids, region_ids, values, regions, tags, given, fixes,
-        )  # fmt: skip
-
-    def encoded(self, photo: int) -> Encoded:
-        return Encoded(self.cache.read(self.digests[photo]), self.digests[photo])
-
-    def matrix(self, edges: pd.DataFrame) -> sparse.csr_array:
-        """Edges between regions, as a directed adjacency matrix."""
-        return adjacency(
-            positions(self.region_ids, edges.source), positions(self.region_ids, edges.target), len(self.regions)
+            histograms=self.recipe.histograms,
         )
 
+    def _without_featureless(self, tags: Tags, paths: "pd.Series[str]") -> Tags:
+        """Tiny, thin or blank photos all look alike and like nothing else, so a few would become their tag."""
+        checks = in_threads(lambda photo: _is_featureless(self.encoded(photo, "size", "preview")), range(len(paths)))
+        featureless, present = np.fromiter(checks, bool), tags.present
+        needy = present[~featureless].sum(axis=0) < FEWEST_ORDINARY * present.sum(axis=0)
+        out = featureless & present.any(axis=1) & ~present[:, needy].any(axis=1)
+        if names := some_of(paths[out].tolist()):
+            self.reporter.warn(f"Too small, thin or blank to learn from, though they get masks: {names}.")
+        return Tags(present & ~out[:, None], tags.known & ~out)
 
-def _without_featureless(
-    tags: Tags, digests: list[str], paths: "pd.Series[str]", cache: FeatureCache, reporter: Reporter
-) -> Tags:
-    featureless = in_threads(lambda digest: is_featureless(Encoded(cache.read(digest, "size", "preview"))), digests)
-    out = sitting_out(np.fromiter(featureless, bool), tags.present)
-    if out.any():
-        reporter.warn(f"Too small, thin or blank to learn from, though they get masks: {some_of(paths[out].tolist())}.")
-    return Tags(tags.present & ~out[:, None], tags.known & ~out)
+    def _column(self, vocabulary: Vocabulary, label: str) -> int | None:
+        """The class that a fix's label stands for today, after any merging or ignoring of tags."""
+        if vocabulary.spelling(label) is None:
+            return 0 if self.background else None
+        found = np.flatnonzero(np.isin(self.values, list(vocabulary.values([label]))))
+        return 1 + int(found[0]) if len(found) else None
 
 
-def _column(vocabulary: Vocabulary, values: list[int], background: bool, label: str) -> int | None:
-    """The class that a fix's label stands for today, after any merging or ignoring of tags."""
-    if vocabulary.spelling(label) is None:
-        return 0 if background else None
-    return next((1 + values.index(value) for value in vocabulary.values([label]) if value in values), None)
+def positions(ids: Ints, wanted: ArrayLike) -> Ints:
+    """Where each wanted id stands among `ids`, or -1."""
+    return pd.Index(ids).get_indexer(pd.Index(np.asarray(wanted))).astype(np.int32)
+
+
+def _is_featureless(photo: Encoded) -> bool:
+    short, long = sorted(photo.size)
+    if short < SHORTEST_SIDE or long > LONGEST_RATIO * short:
+        return True
+    small = cv2.imdecode(photo.arrays["preview"], cv2.IMREAD_REDUCED_COLOR_4)
+    return all(np.ptp(channel) < FAINTEST_CONTRAST for channel in cv2.split(small))

@@ -1,15 +1,12 @@
 """A folder of masks: whose it is, where each photo's files go, and what becomes of those that no longer belong."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from patchkin.errors import InputError
-from patchkin.files import foreign_names, own, owned_names
-from patchkin.pipeline.inputs.folders import digest_of
-from patchkin.pipeline.inputs.text import folded
+from patchkin.files import digest_of, foreign_names, own, owned_names
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
 from patchkin.pipeline.masks.pictures import certifies_itself
 
@@ -113,17 +110,6 @@ def tidy_run(files: OwnFiles, wanted: Sequence[Entry], *, overlays: bool) -> lis
                 files.move(entry.name, place._replace(previous=files.checksum(place.name) or ""))
                 break
     return [name for name in parked if name in files.entries]
-
-
-def output_stems(paths: Sequence[str]) -> list[str]:
-    """Each photo's path without its suffix, or with it where names would collide, even on a disk that ignores case."""
-    stems = [str(PurePosixPath(path).with_suffix("")) for path in paths]
-    while True:  # keeping one suffix can cause the next collision: 1.jpg, 1.png and 1.jpg.png
-        uses = Counter(map(folded, stems))
-        longer = [path if uses[folded(stem)] > 1 else stem for path, stem in zip(paths, stems, strict=True)]
-        if longer == stems:
-            return stems
-        stems = longer
 
 
 def _masks(files: OwnFiles) -> Iterator[Entry]:

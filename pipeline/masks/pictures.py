@@ -1,7 +1,6 @@
 """Masks and overlays as image files. A mask value's colour depends on the value alone, so it never changes."""
 
 import colorsys
-import io
 import re
 import zlib
 from collections.abc import Sequence
@@ -13,7 +12,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.JpegImagePlugin import JpegImageFile
 
-from patchkin.pipeline.inputs.photos import UnreadableError, opened
+from patchkin.errors import UnreadableError
+from patchkin.pipeline.inputs.photos import image_bytes, opened
 from patchkin.pipeline.inputs.tags.vocabulary import MAX_LABELS, VOID
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
@@ -76,12 +76,6 @@ def certifies_itself(path: Path) -> bool:
             return image.info.get("patchkin checksum") == str(zlib.crc32(image.tobytes()))
     except UnreadableError:
         return False
-
-
-def image_bytes(image: Image.Image, kind: str, **options: object) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
 
 
 def _with_legend(picture: Pixels, entries: Sequence[Image.Image]) -> Image.Image:

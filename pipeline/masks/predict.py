@@ -1,21 +1,23 @@
 """The predict stage: masks and overlays for any photos, or for the workspace's own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from patchkin.cores import core_count
-from patchkin.errors import InputError
+from patchkin.errors import InputError, UnreadableError
+from patchkin.files import digest_of
 from patchkin.graphstore.workspace.catalogue import PhotoRecord
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.encode.encoder import PREVIEW_SIDE, Encoded, Encoder
-from patchkin.pipeline.inputs.folders import digest_of, find_photos
-from patchkin.pipeline.inputs.photos import UnreadableError, decode, from_array
-from patchkin.pipeline.inputs.tags.columns import Layout
+from patchkin.pipeline.ingest.sources import output_stems
+from patchkin.pipeline.inputs.folders import PhotoFile, find_photos
+from patchkin.pipeline.inputs.photos import decode, from_array
 from patchkin.pipeline.learn.model import Model
 from patchkin.pipeline.masks.outputs import (
     KEPT_AS_EDITED,
@@ -25,17 +27,17 @@ from patchkin.pipeline.masks.outputs import (
     RUN,
     check_clashes,
     open_output,
-    output_stems,
     still_runs,
     tidy_run,
 )
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
 from patchkin.pipeline.masks.pictures import mask_png, overlay_jpeg
-from patchkin.pipeline.masks.snapshot import Trained
+from patchkin.pipeline.masks.snapshot import Snapshot, trained_snapshot
 from patchkin.pipeline.maths.arrays import Ints, Pixels, resampled
+from patchkin.pipeline.options import Options
 from patchkin.pipeline.reporting import Reporter, some_of
 from patchkin.pipeline.results import Written
-from patchkin.pipeline.workers import PhotoFile, for_each
+from patchkin.pipeline.workers import for_each
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,9 @@ class Painter:
         return png, overlay_jpeg(pixels, resampled(mask, *pixels.shape[:2]), self.names)
 
 
-def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | None, reporter: Reporter) -> Ints:
-    photo, encoder = from_array(array), replace(trained.encoder, threads=core_count())
+def predict_array(storage: Storage, reporter: Reporter, array: Any, tags: list[str] | None, options: Options) -> Ints:
+    trained = trained_snapshot(storage, reporter, options)
+    photo, encoder = from_array(np.asarray(array)), replace(trained.encoder, threads=core_count())
     encoder.prepare(reporter)
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
     with threadpool_limits(1):  # idle BLAS threads spin, on the cores that the backbone needs
@@ -103,7 +106,7 @@ def predict_array(trained: Trained, array: NDArray[Any], tags: Iterable[str] | N
 
 
 def requests_for(
-    trained: Trained, photos: Path, tags: Path | None, layout: Layout, reporter: Reporter
+    trained: Snapshot, photos: Path, tags: Path | None, layout: Options, reporter: Reporter
 ) -> tuple[list[Request], dict[str, str]]:
     """What to segment in a folder, and the reasons for what cannot be."""
     listing, labels = find_photos(photos), {}
@@ -118,8 +121,9 @@ def requests_for(
     ], listing.skipped
 
 
-def write_own_masks(trained: Trained, out: Path, reporter: Reporter, *, overlays: bool) -> Written:
+def write_own_masks(storage: Storage, reporter: Reporter, out: Path, options: Options) -> Written:
     """Make the folder hold the masks of the workspace's photos, and none of photos that have gone or moved."""
+    trained, overlays = trained_snapshot(storage, reporter, {}, members=True), options.get("overlays", True)
     requests = [Request(m.path, m.stem, m.location, m.labels, m.photo) for m in trained.members]
     with open_output(out, trained.owner, trained.class_names) as files:
         wanted = [entry for request in requests for entry in _entries(trained, request, request.digest())]
@@ -131,24 +135,21 @@ def write_own_masks(trained: Trained, out: Path, reporter: Reporter, *, overlays
 
 
 def write_masks(
-    trained: Trained,
-    requests: Sequence[Request],
-    skipped: dict[str, str],
-    out: Path,
-    reporter: Reporter,
-    *,
-    overlays: bool,
-    scheduler: str | None = None,
+    storage: Storage, reporter: Reporter, photos: Path, tags: Path | None, out: Path, options: Options
 ) -> Written:
+    trained = trained_snapshot(storage, reporter, options)
+    requests, skipped = requests_for(trained, photos, tags, options, reporter)
     by_name = {name: request for request in requests for name in (request.mask, request.overlay)}
     with open_output(out, trained.owner, trained.class_names) as files:
         wanted = (entry for request in requests for entry in _entries(trained, request, ""))
         check_clashes(files, wanted, lambda entry: by_name[entry.name].digest())
-        return _paint(trained, requests, dict(skipped), files, reporter, overlays, scheduler)
+        return _paint(
+            trained, requests, skipped, files, reporter, options.get("overlays", True), options.get("scheduler")
+        )
 
 
 def _paint(
-    trained: Trained,
+    trained: Snapshot,
     requests: Sequence[Request],
     skipped: dict[str, str],
     files: OwnFiles,
@@ -197,18 +198,18 @@ def _paint(
     return Written(files.folder, masks, skipped)
 
 
-def _entries(trained: Trained, request: Request, digest: str) -> list[Entry]:
+def _entries(trained: Snapshot, request: Request, digest: str) -> list[Entry]:
     """For a photo's mask and its overlay."""
     labels = None if request.labels is None else sorted(request.labels)
     stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels)).encode())
     if request.photo:
-        command, origin = RUN, f"{trained.settings.workspace}/{request.photo.id}"
+        command, origin = RUN, f"{trained.state.workspace}/{request.photo.id}"
     else:
         command, origin = PREDICT, digest_of(bytes(request.location))
     return [Entry(name, command, digest, origin, stamp) for name in (request.mask, request.overlay)]
 
 
-def _labels_of(trained: Trained, tags: dict[str, tuple[str, ...]], reporter: Reporter) -> dict[str, set[int]]:
+def _labels_of(trained: Snapshot, tags: dict[str, tuple[str, ...]], reporter: Reporter) -> dict[str, set[int]]:
     vocabulary = trained.vocabulary
     written = {tag for photo_tags in tags.values() for tag in photo_tags}
     if unknown := sorted(tag for tag in written if vocabulary.spelling(tag) and not vocabulary.values([tag])):

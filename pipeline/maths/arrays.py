@@ -13,6 +13,8 @@ Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
 TINY = 1e-9
+WIDEST_COVARIANCE = 1_000
+"""Beyond this width, a randomised SVD is quicker than all the eigenvectors."""
 
 
 def unit(vectors: Floats | Ints) -> Floats:
@@ -42,6 +44,22 @@ def softmax(scores: Floats, axis: int = -1) -> Floats:
     odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
     odds /= odds.sum(axis=axis, keepdims=True)
     return odds
+
+
+def gaussian_kernel(points: Floats, others: Floats, gamma: float) -> Floats:
+    """(points, others), for vectors of length 1: exp(-gamma / 2 times their squared distance)."""
+    return np.exp(gamma * (points @ others.T - 1))
+
+
+def principal_axes(points: Floats, count: int) -> tuple[Floats, Floats]:
+    """Of centred points: the leading axes, (width, count), and the variance along each."""
+    if points.shape[1] > WIDEST_COVARIANCE:
+        from sklearn.utils.extmath import randomized_svd
+
+        _, singular_values, axes = randomized_svd(points, count, n_oversamples=16, n_iter=2, random_state=0)
+        return axes.T, singular_values**2 / len(points)
+    variances, axes = np.linalg.eigh(points.T @ points / len(points))
+    return axes[:, ::-1][:, :count].copy(), variances[::-1][:count].clip(0)
 
 
 def relative_to_best(scores: Floats) -> Floats:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from patchkin.pipeline.encode.regions import majority
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, grid_shape, resampled, resized, shrunk, softmax
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, grid_shape, resized, shrunk, softmax
 
 CANDIDATE_PROBABILITY = 0.15
 FAINTEST_TAG = 0.05
@@ -95,26 +94,6 @@ def paint(regions: Ints, probabilities: Floats, classes: Ints) -> Scores:
     levels = np.floor(254 * probabilities).astype(np.uint8)
     levels[np.arange(len(winners)), winners] += 1  # so that rounding makes no ties
     return Scores(classes[shown], [levels[:, column][regions] for column in shown])
-
-
-def overruled(scores: Scores, regions: Ints, numbers: Ints, values: Ints) -> Scores:
-    """Give these regions these mask values. One that mostly has its value already keeps its finer outline."""
-    wrong = majority(regions, *scores.decide(*regions.shape))[0][numbers] != values
-    if not wrong.any():
-        return scores
-    wanted = np.full(int(regions.max()) + 1, -1, np.int32)
-    wanted[numbers[wrong]] = values[wrong]
-    # At the regions' own size or above, even the thinnest keeps its pixels.
-    height, width = np.maximum(scores.maps[0].shape, regions.shape).tolist()
-    painted = resampled(wanted[regions], height, width)
-    maps = {
-        value: cv2.resize(chance, (width, height)) for value, chance in zip(scores.classes, scores.maps, strict=True)
-    }
-    classes = np.union1d(scores.classes, values[wrong])
-    certain = [
-        np.where(painted < 0, maps.get(value, 0), 255 * (painted == value)).astype(np.uint8) for value in classes
-    ]
-    return Scores(classes, certain, scores.findings)
 
 
 def _guided_filter(coarse_maps: Floats, grey: Pixels, small_grey: Pixels) -> Iterator[Pixels]:

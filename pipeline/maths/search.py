@@ -46,13 +46,3 @@ def cluster_centres(points: Floats, count: int, *, spherical: bool = False, star
 
 def nearest_centre(points: Floats, centres: Floats) -> Ints:
     return faiss.knn(np.ascontiguousarray(points), centres, 1)[1][:, 0]
-
-
-def principal_axes(points: Floats, count: int) -> tuple[Floats, Floats]:
-    """The leading axes of centred points, as columns, and the variance along each. By a randomised range finder."""
-    basis = np.random.default_rng(0).standard_normal((points.shape[1], count + 16), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(points.T @ (points @ basis)).Q
-    projected = points @ basis
-    variances, rotation = np.linalg.eigh(projected.T @ projected / len(points))
-    return (basis @ rotation)[:, ::-1][:, :count], variances[::-1][:count].clip(0)

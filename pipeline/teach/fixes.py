@@ -3,29 +3,34 @@
 A fix is stored before training and deleted after it, so repeating a command that failed does its one job.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import groupby
 
-from patchkin.errors import InputError, WorkspaceError
-from patchkin.graphstore.schema import MEMBER_OF, REGION
+import cv2
+import numpy as np
+
+from patchkin.errors import BusyError, InputError
+from patchkin.graphstore.schema import MEMBER_OF, REGION, REGIONS_PER_PHOTO
 from patchkin.graphstore.workspace.catalogue import Catalogue
 from patchkin.graphstore.workspace.generations import Generation
-from patchkin.graphstore.workspace.ledger import FixRecord
-from patchkin.graphstore.workspace.storage import BusyError, Storage
+from patchkin.graphstore.workspace.ledger import FixRecord, Point
+from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND, Vocabulary
 from patchkin.pipeline.inputs.text import folded
-from patchkin.pipeline.learn.fixes import points_inside
-from patchkin.pipeline.learn.stage import TrainOptions, preview, train
+from patchkin.pipeline.learn.stage import preview, train
+from patchkin.pipeline.maths.arrays import Pixels
 from patchkin.pipeline.reporting import Reporter, some_of
 from patchkin.pipeline.results import Changes, Fix
 
 
 def fix(
     storage: Storage,
+    reporter: Reporter,
     label: str,
     region: int | None,
     community: int | None,
-    reporter: Reporter,
     *,
     dry_run: bool,
     apply: bool,
@@ -33,12 +38,12 @@ def fix(
     targets = [(kind, target) for kind, target in [("region", region), ("community", community)] if target is not None]
     if len(targets) != 1:
         raise InputError("A fix is for either one region or one community.")
-    record = proposed(storage, *targets[0], label)
+    record = _proposed(storage, *targets[0], label)
     if dry_run:
-        return replace(preview(storage, [*storage.ledger.fixes(), record], reporter), fix=Fix.of(record))
+        return replace(preview(storage, reporter, [*storage.ledger.fixes(), record]), fix=Fix.of(record))
     record = storage.ledger.add(record)
     try:
-        return replace(train(storage, TrainOptions(), reporter) if apply else Changes([], 0), fix=Fix.of(record))
+        return replace(train(storage, reporter, {}) if apply else Changes([], 0), fix=Fix.of(record))
     except BusyError:
         raise BusyError(
             f"Another patchkin is writing to {storage.root}. The change is recorded, and the next train applies it."
@@ -46,27 +51,24 @@ def fix(
 
 
 def undo(storage: Storage, reporter: Reporter, *, dry_run: bool, apply: bool) -> Changes:
-    storage.settings()
+    storage.current()
     if not (records := storage.ledger.fixes()):
         raise InputError("There is no fix to take back.")
     last = records[-1]
     if dry_run:
-        return replace(preview(storage, records[:-1], reporter), fix=Fix.of(last))
-    changes = train(storage, TrainOptions(without_fix=last.id), reporter) if apply else Changes([], 0)
+        return replace(preview(storage, reporter, records[:-1]), fix=Fix.of(last))
+    changes = train(storage, reporter, {}, without_fix=last.id) if apply else Changes([], 0)
     storage.ledger.discard(last.id)
     return replace(changes, fix=Fix.of(last))
 
 
-def proposed(storage: Storage, kind: str, target: int, label: str) -> FixRecord:
+def _proposed(storage: Storage, kind: str, target: int, label: str) -> FixRecord:
     """A fix for a region or community of the current generation, checked but not yet recorded."""
-    with storage.reading() as catalogue:
-        settings = catalogue.settings
-        if not settings.trained:
-            raise WorkspaceError(f"The workspace {storage.root} is not trained yet; run `patchkin train` first.")
-        name = _label_name(catalogue, label)
-        region_ids = _regions(Generation(storage.folder(settings)), kind, target, settings.method)
-        digests, cache = {photo.id: photo.digest for photo in catalogue.photos()}, storage.features(settings.encoding)
-    points = points_inside(region_ids, lambda photo: Encoded(cache.read(digests[photo], "regions")).regions())
+    with storage.reading() as reader:
+        reader.require_model()
+        name, region_ids = _label_name(reader, label), _regions(reader.generation, kind, target, reader.settings.method)
+        digests = {photo.id: photo.digest for photo in reader.photos()}
+    points = points_inside(region_ids, lambda photo: Encoded.read(reader.cache, digests[photo], "regions").regions())
     return FixRecord(0, "", kind, int(target), name, points)
 
 
@@ -75,7 +77,7 @@ def _label_name(catalogue: Catalogue, label: str) -> str:
         if not catalogue.settings.background:
             raise InputError("This workspace is trained with --no-background, so every region needs a label.")
         return BACKGROUND
-    vocabulary = Vocabulary(catalogue.labels(), catalogue.settings)
+    vocabulary = Vocabulary.of(catalogue)
     in_use = set().union(*vocabulary.photo_labels(catalogue.files()).values())
     if not (values := vocabulary.values([label]) & in_use):
         names = some_of(sorted(vocabulary.names[value] for value in in_use), 30)
@@ -94,3 +96,16 @@ def _regions(generation: Generation, kind: str, target: int, method: str) -> lis
     if not (found := members.source[members.target == target].tolist()):
         raise InputError(f"There is no Community with the id {target}. A full cut gives them all new ids.")
     return found
+
+
+def points_inside(region_ids: Iterable[int], region_map: Callable[[int], Pixels]) -> list[Point]:
+    """For each region, the point farthest from its border. Its centre might lie outside it."""
+    points = []
+    for photo, ids in groupby(sorted(region_ids), lambda region: region // REGIONS_PER_PHOTO):
+        regions = region_map(photo)
+        for region in ids:
+            inside = np.pad(regions == region % REGIONS_PER_PHOTO, 1).view(np.uint8)
+            depth = cv2.distanceTransform(inside, cv2.DIST_L1, 3)[1:-1, 1:-1]
+            y, x = (np.add(np.unravel_index(depth.argmax(), depth.shape), 0.5) / depth.shape).round(5).tolist()
+            points.append(Point(photo, x, y))
+    return points

@@ -43,18 +43,18 @@ def assert_resumes(project, undisturbed):
 def test_kills_at_every_stage(project, store, unseen, undisturbed):
     project.run(store=store)
     add_batch(project, unseen)
-    for name, stage, when in [
+    for name, stage, steps in [
         ("SIGKILL", "Encoding photos", 3),
         ("SIGINT", "Encoding photos", 1),
-        ("SIGKILL", "Writing the graph", 0.2),
-        ("SIGKILL", "Mapping labels to communities", 0.05),
-        ("SIGKILL", "Writing labels to the graph", 0.03),
+        ("SIGKILL", "Writing the graph", 4),
+        ("SIGKILL", "Mapping labels to communities", 2),
+        ("SIGKILL", "Writing labels to the graph", 1),
         ("SIGKILL", "Writing masks", 10),
     ]:
-        command = [sys.executable, "-m", "tests.interrupted_run", project.folder, store, name, stage, str(when)]
+        command = [sys.executable, "-m", "tests.interrupted_run", project.folder, store, name, stage, str(steps)]
         assert subprocess.run(command, capture_output=True, check=False).returncode == -signal.Signals[name]
         assert whole_graph(project.workspace) in undisturbed[0], stage
-        if when == 3:
+        if (name, stage) == ("SIGKILL", "Encoding photos"):
             assert len(list(project.workspace.folder.glob("features/*/*/*.safetensors"))) == 28 + 3
     assert_resumes(project, undisturbed)
     assert "Joining communities" not in project.recorder.stages

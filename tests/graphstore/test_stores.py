@@ -45,20 +45,20 @@ def test_the_community_and_label_graphs_follow_from_the_edges(trained):
 
 
 def test_the_mapping_is_solved_on_what_the_store_holds(project, store, monkeypatch):
-    real = stage.map_communities
+    real = stage._map_labels
 
-    def after_cutting_the_visual_edges(training, communities):
+    def after_cutting_the_communities_apart(training, *arguments):
         graph = training.graph
         write = graph._run if store == "embedded" else graph._bolt.run
-        write("MATCH ()-[edge:SIMILAR_TO]->() DELETE edge", {})
-        return real(training, communities)
+        write("MATCH ()-[edge:LINKED_TO]->() DELETE edge", {})
+        return real(training, *arguments)
 
     def scores():
         return {row[:2]: row[2:] for row in whole_graph(project.workspace)["LABELED_AS"]}
 
     project.run(store=store, parts={"lambda": 30})  # as heavy as mu, so that the links matter as much as the tags
     usual = scores()
-    monkeypatch.setattr(stage, "map_communities", after_cutting_the_visual_edges)
+    monkeypatch.setattr(stage, "_map_labels", after_cutting_the_communities_apart)
     project.workspace.train(parts={"lambda": 30.001})  # any change trains again, on the same communities
     changed = scores()
     initial, score = np.abs([np.subtract(changed[pair], usual[pair]) for pair in changed.keys() & usual.keys()]).max(0)

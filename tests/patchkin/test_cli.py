@@ -133,3 +133,8 @@ def test_every_command_and_option_is_documented(name):
 def test_every_preset_and_part_is_documented():
     manual = (ROOT / "docs/commands.md").read_text()
     assert [name for name in (*PRESETS, *PARTS) if f"`{name}`" not in manual] == []
+
+
+def test_a_misspelt_keyword_is_refused(trained):
+    with pytest.raises(TypeError, match="no option 'backgrund'"):
+        trained.train(backgrund=False)

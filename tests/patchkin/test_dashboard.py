@@ -14,7 +14,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from patchkin.dashboard.server import create_app
-from tests.helpers import Project, patchkin, read_tags, rows, write_tags
+from patchkin.graphstore.workspace.writer import writing
+from tests.helpers import Project, patchkin, read_tags, rows, snapshot, write_tags
 
 expect.set_options(timeout=60_000)
 
@@ -150,7 +151,7 @@ def test_review_by_keyboard_while_another_writer_is_at_work(page, served):
         expect(page.locator("#place")).to_contain_text(f"{then} of")
 
     queue = served.workspace.query("review-queue")
-    with served.workspace._storage.writing():
+    with writing(served.workspace._storage):
         page.goto("/review")
         press("Enter", then=2)
         press("ArrowRight", then=3)
@@ -243,7 +244,7 @@ def test_scripts_keep_their_type_whatever_the_system_says(trained, monkeypatch):
 def test_a_picture_whose_cached_file_is_damaged_is_made_again(copied):
     client = signed_in(copied)
     before = client.get("/pictures/photo/1").data
-    digest = copied._trained(members=True).members[0].photo.digest
+    digest = snapshot(copied).members[0].photo.digest
     next(copied.folder.glob(f"features/*/*/{digest}.*")).write_bytes(b"")
     assert client.get("/pictures/photo/1", follow_redirects=True).data == before
 

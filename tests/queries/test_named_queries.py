@@ -9,7 +9,7 @@ import pytest
 
 from patchkin import QueryError
 from patchkin.graphstore import schema
-from patchkin.graphstore.workspace.generations import Generation
+from patchkin.graphstore.workspace.writer import writing
 from patchkin.queries.named import named_queries
 from patchkin.values import plain_rows
 from tests.helpers import Project, read_tags, write_tags
@@ -34,7 +34,7 @@ def varied(scenes, trained, tmp_path_factory):
 
 
 def tables(workspace):
-    generation = Generation(workspace._storage.folder(workspace._storage.settings()))
+    generation = workspace._storage.current().generation
     return {
         table.name: [
             SimpleNamespace(**dict(zip(table.columns, row, strict=True))) for row in plain_rows(generation[table])
@@ -159,7 +159,7 @@ def test_every_named_query(varied, store):
     assert len(varied.query("photos")) == 28
     assert varied.query("photos", {"text": "' OR true //"}).empty
 
-    with varied._storage.writing() as catalogue, varied._storage.graph(catalogue.settings) as graph:
+    with writing(varied._storage) as writer, writer.graph() as graph:
         if store != "embedded":
             graph._mark(stamp=None)  # as in the middle of an update
         assert len(varied.query("photos")) == 28

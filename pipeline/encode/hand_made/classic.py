@@ -13,8 +13,8 @@ from scipy import sparse
 from patchkin.graphstore.workspace.features import Arrays
 from patchkin.pipeline.encode.hand_made import Description
 from patchkin.pipeline.encode.hand_made.dense import colour_statistics, dense_sift
-from patchkin.pipeline.maths.arrays import TINY, Floats, Pixels, grid_shape, resized, unit
-from patchkin.pipeline.maths.search import cluster_centres, nearest_centre, principal_axes
+from patchkin.pipeline.maths.arrays import TINY, Floats, Pixels, grid_shape, principal_axes, resized, unit
+from patchkin.pipeline.maths.search import cluster_centres, nearest_centre
 from patchkin.pipeline.workers import in_threads
 
 CELL, STEP = 16, 4

@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 from patchkin.errors import InputError
 from patchkin.pipeline.inputs.tags.grids import SEPARATORS, Grid, heading
 from patchkin.pipeline.inputs.tags.names import Rows, TagList, has_photo_suffix
 from patchkin.pipeline.inputs.text import folded
 from patchkin.pipeline.reporting import counted, some_of
+
+Layout = Mapping[str, Any]
+"""The user's `tag_column` and `tag_separator`. What is not given is worked out from the table."""
 
 ITEM_END = "\x1e"
 """Follows each item of a list that a JSON file has already split."""
@@ -32,22 +35,13 @@ TRUTH_NUMBERS: dict[float | None, bool] = {1: True, 0: False, -1: False}
 _QUOTED_ITEM = re.compile(r"'([^']*)'" r'|"([^"]*)"')
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Whatever is None is worked out from the table."""
-
-    column: str | None = None
-    separator: str | None = None
-    """The text between tags in a cell, or "space" or "none"."""
-
-
 def table_tags(grid: Grid, layout: Layout) -> TagList:
     width = max(len(grid.header), *(len(cells) for _, cells in grid.lines))
     others = [column for column in range(width) if column != grid.photo_column]
-    if layout.column is not None:
-        chosen = [column for column in others if folded(_name(grid, column)) == folded(layout.column)]
+    if (wanted := layout.get("tag_column")) is not None:
+        chosen = [column for column in others if folded(_name(grid, column)) == folded(wanted)]
         if not chosen:
-            raise InputError(f"There is no tag column {layout.column!r}; the columns are {some_of(grid.header, 20)}.")
+            raise InputError(f"There is no tag column {wanted!r}; the columns are {some_of(grid.header, 20)}.")
         return _listed(grid, chosen, layout)
     if not grid.header:
         return _listed(grid, _unheaded(grid, others), layout)
@@ -147,7 +141,7 @@ def _listed(grid: Grid, columns: list[int], layout: Layout) -> TagList:
         if cells[grid.photo_column] or any(values):
             rows.append((cells[grid.photo_column] or f"(row {line}, which names no photo)", list(filter(None, values))))
 
-    split, how, doubts = _splitter(rows, layout.separator)
+    split, how, doubts = _splitter(rows, layout.get("tag_separator"))
     where = f"column {some_of([repr(_name(grid, column)) for column in columns])}" if grid.header else "no header"
     rows = [(name, [tag for value in values for tag in split(value)]) for name, values in rows]
     return TagList(rows, f"{grid.description}; {where}, {how}", doubts, grid.passed_over)

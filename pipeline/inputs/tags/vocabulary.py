@@ -2,10 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import count
+from typing import Self
 
 from patchkin.errors import InputError
-from patchkin.graphstore.workspace.catalogue import FileRecord, Settings
+from patchkin.graphstore.workspace.catalogue import Catalogue, FileRecord
+from patchkin.graphstore.workspace.settings import Settings
 from patchkin.pipeline.inputs.text import folded, tidy
 
 BACKGROUND = "background"
@@ -20,6 +23,15 @@ class Vocabulary:
         self._values = {folded(name): value for value, name in labels.items()}
         self._merged = settings.merged_tags
         self._ignored = {BACKGROUND, *settings.ignored_tags}
+
+    @classmethod
+    def of(cls, catalogue: Catalogue) -> Self:
+        return cls(catalogue.labels(), catalogue.settings)
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each mask value in turn."""
+        return [BACKGROUND, *(self.names.get(value, "void") for value in range(1, max(self.names, default=0) + 1))]
 
     def spelling(self, tag: str) -> str | None:
         """The tag after the user's merges, or None if it names no label."""
@@ -63,26 +75,25 @@ class Vocabulary:
         return labels
 
 
-def remember_rules(settings: Settings, ignore: Iterable[str], merge: Mapping[str, str]) -> None:
+def with_rules(settings: Settings, ignore: Iterable[str], merge: Mapping[str, str]) -> Settings:
     """A tag's latest rule replaces its earlier one, so merging a tag into itself lifts any rule."""
+    ignored, merged = set(settings.ignored_tags), dict(settings.merged_tags)
     for tag, target in merge.items():
         key, target = folded(tag), tidy(target)
         if not key or not target:
             raise InputError(f"A merge needs a tag on each side, as in puppy=dog, not {tag}={target}.")
-        settings.ignored_tags = [ignored for ignored in settings.ignored_tags if ignored != key]
-        settings.merged_tags.pop(key, None)
-        if folded(target) != key:
-            end = folded(target)
-            while end in settings.merged_tags:
-                end = folded(settings.merged_tags[end])
+        ignored.discard(key)
+        merged.pop(key, None)
+        if (end := folded(target)) != key:
+            while end in merged:
+                end = folded(merged[end])
             if end == key:
                 raise InputError(
                     f"{target!r} is already merged into {tag!r}; lift that with --merge-tag {target}={target}."
                 )
-            settings.merged_tags[key] = target
-    settings.ignored_tags = sorted({*settings.ignored_tags, *map(folded, ignore)})
+            merged[key] = target
+    return replace(settings, ignored_tags=sorted({*ignored, *map(folded, ignore)}), merged_tags=merged)
 
 
-def class_names(labels: Mapping[int, str]) -> list[str]:
-    """The name of each mask value in turn."""
-    return [BACKGROUND, *(labels.get(value, "void") for value in range(1, max(labels, default=0) + 1))]
+def photo_labels(catalogue: Catalogue) -> dict[str, set[int]]:
+    return Vocabulary.of(catalogue).photo_labels(catalogue.files())

@@ -4,18 +4,11 @@ import numpy as np
 
 from patchkin.pipeline.learn.collection import Regions, Tags
 from patchkin.pipeline.learn.communities.completion import foretold, forgotten_tags, presence
-from patchkin.pipeline.learn.communities.membership import indicator
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, relative_to_best, unit
+from patchkin.pipeline.maths.arrays import Bools, Floats, relative_to_best
 
 DECORRELATION = 0.55
 """How far tags that come together are told apart: 0 gives plain correlations, 1 a least-squares fit."""
 LEAST_DEVIATION = 1e-4
-
-
-def centroids(regions: Regions, membership: Ints) -> Floats:
-    """The mean direction of each community's descriptors."""
-    members = indicator(membership)
-    return unit(np.asarray(sum(members[rows].T @ regions[rows] for rows in blocks(len(regions)))))
 
 
 def initial_labels(centres: Floats, regions: Regions, tags: Tags, *, guess: bool = True) -> Floats:

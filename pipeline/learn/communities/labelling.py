@@ -135,7 +135,8 @@ def objectness(regions: Regions, labelled: Floats, known: Bools) -> Floats:
     """
     departures = (labelled - labelled[known].mean()) * known / known.sum()
     pull = sum(departures[rows].astype(np.float32) @ regions[rows] for rows in blocks(len(regions)))
-    line = np.linalg.solve(regions.covariance + OBJECTNESS_RIDGE * np.eye(len(regions.covariance)), pull)
+    sample = regions.sample()
+    line = np.linalg.solve(sample.T @ sample / len(sample) + OBJECTNESS_RIDGE * np.eye(sample.shape[1]), pull)
     fitted = np.concatenate([regions[rows] @ line.astype(np.float32) for rows in blocks(len(regions))])
     low, high = (fitted @ weights / (weights.sum() + TINY) for weights in ((1 - labelled) * known, labelled))
     return np.minimum((fitted - low) / max(high - low, TINY), 1)

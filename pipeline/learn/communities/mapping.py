@@ -8,8 +8,8 @@ from patchkin.pipeline.maths.arrays import TINY, Floats, Ints
 
 
 def community_affinity(links: Ints) -> Floats:
-    """Links between different communities, scaled so that the smoothing weight suits a graph of any size."""
-    between = (links - np.diag(np.diag(links))).astype(np.float64)
+    """From the links of each pair, given once: a symmetric matrix, scaled so that λ suits a graph of any size."""
+    between = (links + links.T).astype(np.float64)
     return between / max(between.sum(axis=1).mean(), TINY)
 
 

@@ -1,25 +1,41 @@
-"""Finding communities afresh, and fitting new regions into the existing ones."""
+"""Which community each region belongs to: by a fresh cut, or by association with the existing ones (Eq. 11 to 14)."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from patchkin.pipeline.learn.collection import Regions
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, blocks, unit
-from patchkin.pipeline.maths.normalised_cut import normalised_cut
+from patchkin.pipeline.maths.normalised_cut import normalised_cut, undirected
 
 REGIONS_PER_COMMUNITY = 80
-FEWEST, MOST = 500, 2_000
+FEWEST_COMMUNITIES, MOST_COMMUNITIES = 500, 2_000
 SMALLEST_MEAN_SIZE = 8
 CUT_COLUMNS = 128
 MISFIT_QUANTILE = 0.05
+VOTERS = 10
+"""How many neighbours vote on a new photo's region: the paper's T′."""
+
+
+@dataclass(frozen=True)
+class Communities:
+    membership: Ints
+    """Each region's community, counted from 0."""
+    links: Ints
+    """(communities, communities)."""
+    adjacent: sparse.csr_array
+    """(regions, regions): the spatial edges."""
 
 
 def community_count(regions: int) -> int:
-    return max(1, min(max(regions // REGIONS_PER_COMMUNITY, FEWEST), MOST, regions // SMALLEST_MEAN_SIZE))
+    usual = np.clip(regions // REGIONS_PER_COMMUNITY, FEWEST_COMMUNITIES, MOST_COMMUNITIES)
+    return max(1, min(int(usual), regions // SMALLEST_MEAN_SIZE))
 
 
-def cut(graph: sparse.csr_array, points: Floats, count: int, steps: int) -> Ints:
+def cut(edges: sparse.csr_array, points: Floats, count: int, steps: int) -> Ints:
     """Each region's community. The iteration starts from the descriptors, which are already smooth on the graph."""
-    return normalised_cut(graph, count, points[:, :CUT_COLUMNS], steps)
+    return normalised_cut(undirected(edges), count, points[:, :CUT_COLUMNS], steps)  # Eq. 1
 
 
 def indicator(membership: Ints) -> sparse.csr_array:
@@ -29,16 +45,35 @@ def indicator(membership: Ints) -> sparse.csr_array:
     return sparse.csr_array(entries, shape=(len(membership), int(membership.max()) + 1))
 
 
+def centroids(regions: Regions, membership: Ints) -> Floats:
+    """(communities, width): the mean direction of each community's descriptors."""
+    members = indicator(membership)
+    return unit(np.asarray(sum(members[rows].T @ regions[rows] for rows in blocks(len(regions)))))
+
+
+def community_links(edges: sparse.csr_array, membership: Ints) -> Ints:
+    """(communities, communities): how many region edges run between each pair, either way.
+
+    Two regions that are among each other's nearest have two edges, and an edge within a community counts twice.
+    """
+    members = indicator(membership)
+    one_way = (members.T @ (edges @ members)).toarray().astype(np.int64)
+    return one_way + one_way.T
+
+
 def relation(links: Floats | Ints) -> Floats:
-    """Eq. 12, from the counts of region edges between communities and within each."""
+    """Eq. 12: the share of each community's links that lead to each community."""
     return (links / np.maximum(links.sum(axis=1, keepdims=True), TINY)).astype(np.float32)
 
 
-def associate(votes: sparse.csr_array, adjacent: sparse.csr_array, related: Floats) -> Ints:
-    """The community of each new region (Eq. 11 to 14), or -1 for one without votes.
+def associate(nearest: tuple[Ints, Ints], membership: Ints, adjacent: sparse.csr_array, related: Floats) -> Ints:
+    """The community of each new region (Eq. 11 to 14), or -1 for one with no neighbour in any.
 
-    `votes` counts each region's nearest neighbours by community, and `adjacent` is among the new regions.
+    `nearest` pairs new regions with their nearest among those of `membership`. `adjacent` is (new, new), undirected.
     """
+    asking, voted = nearest[0], membership[nearest[1]]
+    ballots = np.ones(np.count_nonzero(voted >= 0), np.float32), (asking[voted >= 0], voted[voted >= 0])
+    votes = sparse.csr_array(ballots, shape=(adjacent.shape[0], len(related)))
     similarity = sparse.diags_array(1 / np.maximum(votes.sum(axis=1), TINY)) @ votes  # Eq. 11
     chosen = np.empty(votes.shape[0], np.intp)
     for rows in blocks(len(chosen), 2048):
@@ -49,30 +84,22 @@ def associate(votes: sparse.csr_array, adjacent: sparse.csr_array, related: Floa
     return chosen
 
 
-def join(
-    membership: Ints,
-    graph: sparse.csr_array,
-    adjacent: sparse.csr_array,
-    nearest: sparse.csr_array,
-    points: Floats,
-    steps: int,
-) -> Ints:
+def join(membership: Ints, nearest: sparse.csr_array, adjacent: sparse.csr_array, points: Floats, steps: int) -> Ints:
     """Give a community to each region whose membership is -1. Those that fit none form new communities.
 
-    `graph` has all region edges, `adjacent` the spatial ones, and `nearest` the visual ones, directed.
+    The visual and the spatial edges are (regions, regions), directed as they are stored.
     """
-    members, new = indicator(membership), np.flatnonzero(membership < 0)
-    chosen = associate(
-        nearest[new] @ members, adjacent[new][:, new], relation((members.T @ (graph @ members)).toarray())
-    )
+    new, edges = np.flatnonzero(membership < 0), nearest + adjacent
+    related = relation(community_links(edges, membership))
+    chosen = associate(nearest[new].nonzero(), membership, undirected(adjacent[new][:, new]), related)
 
     # A region fits if it is as near its community's centre as nearly all settled regions are to theirs.
-    centres = unit(members.T @ points)
+    centres = unit(indicator(membership).T @ points)
     joined = membership.copy()
     joined[new] = chosen
     fit = np.concatenate([np.einsum("ij,ij->i", points[rows], centres[joined[rows]]) for rows in blocks(len(points))])
     misfits = new[(chosen < 0) | (fit[new] < np.quantile(fit[membership >= 0], MISFIT_QUANTILE))]
     if len(misfits):
         count = -(-2 * len(misfits) * len(centres) // (len(membership) - len(new)))  # at half the usual size
-        joined[misfits] = len(centres) + cut(graph[misfits][:, misfits], points[misfits], count, steps)
+        joined[misfits] = len(centres) + cut(edges[misfits][:, misfits], points[misfits], count, steps)
     return joined

@@ -5,15 +5,22 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from patchkin.pipeline.learn.collection import Tags
+from patchkin.pipeline.learn.collection import Regions, Tags
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints
 from patchkin.pipeline.maths.search import among, inverted_index
+
+SEARCH_WIDTH = 128
 
 
 class Similar(NamedTuple):
     source: Ints
     target: Ints
     score: Floats
+
+
+def search_points(regions: Regions) -> Floats:
+    """The descriptors as the search sees them. Histograms keep every axis, and so their distances."""
+    return regions.reduced(regions.packed.shape[1] if regions.histograms else SEARCH_WIDTH)
 
 
 def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, count: int) -> Similar:

@@ -1,13 +1,12 @@
 """Summing up each community once its regions are labelled, and ranking them for a person's review."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from patchkin.graphstore.schema import COMMUNITY, LABEL, LABELED_AS, MEMBER_OF, REGION
-from patchkin.pipeline.learn.communities.evidence import centroids
-from patchkin.pipeline.learn.communities.membership import indicator
-from patchkin.pipeline.learn.matrices import positions
-from patchkin.pipeline.learn.training import Training
+from patchkin.pipeline.learn.collection import Regions, Tags
+from patchkin.pipeline.learn.communities.membership import centroids, indicator
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints
 
 FRAME_WEIGHT = 2
@@ -17,45 +16,40 @@ ALIKE_FROM = 0.5
 """The cosine above which one answer partly settles another community."""
 
 
-def name_communities(training: Training) -> None:
-    """Name each after most of its regions, and give it its place in the review queue."""
-    generation = training.generation
-    regions, communities = generation[REGION], generation[COMMUNITY]
-    membership = positions(communities.id, generation[MEMBER_OF].target)
-    votes = regions.groupby([membership, "label"]).confidence.agg(["size", "sum"])
-    winners = votes.loc[votes.groupby(level=0)["size"].idxmax()]
-    sizes = communities["size"].to_numpy()
-    unsure = 1 - winners["sum"].to_numpy() / sizes
-    answered = np.bincount(membership, regions.fixed) >= sizes / 2
-    conflict, stake = _conflicts_and_stakes(training, membership)
-    generation[COMMUNITY] = communities.assign(
-        label=winners.index.get_level_values("label"),
-        confidence=winners["size"].to_numpy() / sizes,
-        priority=review_priorities(unsure + conflict, stake, centroids(training.regions, membership), answered),
-    )
+class Labelled(NamedTuple):
+    """What the masks say of each region."""
+
+    column: Ints
+    """The class, counted from the background's 0."""
+    confidence: Floats
+    fixed: Bools
 
 
-def _conflicts_and_stakes(training: Training, membership: Ints) -> tuple[Floats, Floats]:
-    """For each community and its likeliest label: how far the cues disagree, and how much of the label is at stake.
+def summarise_communities(
+    regions: Regions, tags: Tags, membership: Ints, scores: Floats, labelled: Labelled, background: bool
+) -> tuple[Ints, Floats, Floats]:
+    """Each community's commonest class, the share of its regions that have that, and its priority. `scores` is X."""
+    members, sizes = indicator(membership).T, np.bincount(membership)
+    votes = (members @ indicator(labelled.column)).toarray()
+    winner, rows = votes.argmax(axis=1), np.arange(len(sizes))
+    unsure = 1 - members @ (labelled.confidence * (labelled.column == winner[membership])) / sizes
 
-    The worst errors are confident ones. Either the label is given where the frame suggests surroundings, as rails
-    come with every train, or it is withheld although the tags speak for it.
-    """
-    generation, members, sizes = training.generation, indicator(membership).T, np.bincount(membership)
-    regions, edges, names = generation[REGION], generation[LABELED_AS], generation[LABEL].name
-    tagged = sparse.csr_array(training.tags.present, dtype=np.float32)[training.regions.photo]
-    areas, counts = (members * regions.area.to_numpy() @ tagged).toarray(), (members @ tagged).toarray()
-    scores = np.zeros_like(areas)
-    scores[positions(generation[COMMUNITY].id, edges.source), positions(training.values, edges.target)] = edges.score
+    # Each community's likeliest label, with the area and number of its members whose photos have that tag.
+    tagged = sparse.csr_array(tags.present, dtype=np.float32)[regions.photo]
+    areas, counts = (members * regions.area @ tagged).toarray(), (members @ tagged).toarray()
     label = (scores * areas).argmax(axis=1)
-    area, count, score = (matrix[np.arange(len(label)), label] for matrix in (areas, counts, scores.clip(0)))
+    area, count, score = (matrix[rows, label] for matrix in (areas, counts, scores.clip(0)))
 
-    given = (np.bincount(membership, positions(names, regions.label) == label[membership]) / count.clip(1)).clip(0, 1)
-    at_frame = np.bincount(membership, training.regions.at_frame) / sizes * training.settings.background
-    conflict = FRAME_WEIGHT * given * at_frame + (1 - given) * score**2
-    label_areas = regions.groupby("label").area.sum().reindex(names, fill_value=0).to_numpy()
+    # The worst errors are confident ones. Either the label is given where the frame suggests surroundings, as rails
+    # come with every train, or it is withheld although the tags speak for it.
+    given = (members @ (labelled.column == 1 + label[membership]) / count.clip(1)).clip(0, 1)
+    conflict = FRAME_WEIGHT * given * background * (members @ regions.at_frame) / sizes + (1 - given) * score**2
     # Where few members' photos have the tag, one answer would not suit them all.
-    return conflict, area / np.maximum(label_areas[label], area + TINY) * score * count / sizes
+    label_areas = np.bincount(labelled.column, regions.area, 1 + scores.shape[1])[1 + label]
+    stake = area / np.maximum(label_areas, area + TINY) * score * count / sizes
+    answered = members @ labelled.fixed >= sizes / 2
+    priorities = review_priorities(unsure + conflict, stake, centroids(regions, membership), answered)
+    return winner, votes[rows, winner] / sizes, priorities
 
 
 def review_priorities(doubt: Floats, stake: Floats, centres: Floats, answered: Bools) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.encode.regions import region_means
 from patchkin.pipeline.learn.graphlets.subgraphs import RegionGraph
-from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, Pixels, resized, unit
+from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, Pixels, principal_axes, resized, unit
 
 COLOUR_WEIGHT = 0.2
 WHITENING = 0.25
@@ -40,10 +40,9 @@ class Describer:
             scales = COLOUR_WEIGHT / np.maximum(sample.std(axis=0), 1)
             scales[:HOG_WIDTH] = 1
             return cls(hand_made, mean, np.diag(scales))
-        directions = unit(sample - mean)
-        variances, axes = np.linalg.eigh(directions.T @ directions)
-        floor = max(variances[-1] / 1000, TINY)  # a tiny collection has fewer than 137 directions
-        return cls(hand_made, mean, axes[:, -WIDTH:] / np.maximum(variances[-WIDTH:], floor) ** WHITENING)
+        axes, variances = principal_axes(unit(sample - mean), WIDTH)
+        floor = max(variances[0] / 1000, TINY)  # a tiny collection has fewer than 137 directions
+        return cls(hand_made, mean, axes / np.maximum(variances, floor) ** WHITENING)
 
     def graph(self, photo: Encoded, adjacent: Ints) -> RegionGraph:
         features = (raw_features(photo, hand_made=self.hand_made) - self.mean) @ self.axes

@@ -4,18 +4,18 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, eigsh
+from scipy.stats import entropy
 
 from patchkin.pipeline.learn.graphlets.appearance import WIDTH
 from patchkin.pipeline.learn.graphlets.subgraphs import golub_werman
-from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, blocks
+from patchkin.pipeline.maths.arrays import Floats, Ints, blocks
 
 LANDMARKS = 500
 
 
 def context_weights(surfaces: Floats) -> Floats:
     """φ, from each graphlet's area on each kind of surface. The bare entropy would be zero for most."""
-    shares = surfaces / np.maximum(surfaces.sum(axis=1, keepdims=True), TINY)
-    return 1 - (shares * np.log2(np.maximum(shares, TINY))).sum(axis=1)
+    return 1 + entropy(surfaces, base=2, axis=1)
 
 
 def layout_term(bases: Floats, photo: Ints, weights: Floats) -> LinearOperator:

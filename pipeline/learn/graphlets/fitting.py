@@ -3,20 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import LinearSVC
 
 from patchkin.pipeline.learn.graphlets import embedding
-from patchkin.pipeline.learn.graphlets.propagation import Anchors
-from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints
+from patchkin.pipeline.learn.graphlets.sampling import Sample
+from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, principal_axes
 
 ROUNDS = 3
 WIDEST = 128
@@ -32,30 +30,6 @@ BACKGROUND_BELOW = 0.5
 """Of the log-odds that a tag reaches in its photo."""
 REACH_QUANTILE = 0.93
 """Not the maximum: that is one graphlet's luck, and each round would wear a thing down to its most typical part."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Training graphlets of one size, in order of photo."""
-
-    bases: Floats
-    photo: Ints
-    context: Floats
-    """φ."""
-    fixed: Ints
-    """The class that a user's fix gives each, or -1."""
-
-    @cached_property
-    def layout(self) -> LinearOperator:
-        return embedding.layout_term(self.bases, self.photo, self.context)
-
-    @cached_property
-    def anchors(self) -> Anchors:
-        return Anchors.of(self.bases)
-
-    @cached_property
-    def blends(self) -> sparse.csr_array:
-        return self.anchors.blends_from_other_photos(self.bases, self.photo)
 
 
 @dataclass(frozen=True)
@@ -105,9 +79,7 @@ def _reference(labels: Bools) -> Floats:
     vectors = labels[:, labels.any(axis=0)].astype(np.float32)
     vectors -= vectors.mean(axis=0)
     vectors /= vectors.std(axis=0) + 1e-3
-    if vectors.shape[1] <= WIDEST:
-        return vectors
-    return vectors @ np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -WIDEST:]
+    return vectors if vectors.shape[1] <= WIDEST else vectors @ principal_axes(vectors, WIDEST)[0]
 
 
 def fit_mixture(coordinates: Floats) -> tuple[Floats, Floats, Floats]:

@@ -11,13 +11,10 @@ from scipy.special import logsumexp
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.learn.graphlets.appearance import Describer
 from patchkin.pipeline.learn.graphlets.propagation import Anchors
-from patchkin.pipeline.learn.graphlets.subgraphs import RegionGraph, graphlets, orthonormal_bases
+from patchkin.pipeline.learn.graphlets.subgraphs import GRAPHLETS_PER_SIZE, RegionGraph, graphlets, orthonormal_bases
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, Pixels, unit
 from patchkin.pipeline.maths.normalised_cut import small_normalised_cut
 from patchkin.pipeline.maths.refinement import Choice, Scores, paint
-
-GRAPHLETS_PER_SIZE = 300
-"""In one photo. It covers every touching pair of about a hundred regions."""
 
 WEAKEST_BOND = 0.05
 """Keeps the graph in one piece, however unlikely a graphlet is."""

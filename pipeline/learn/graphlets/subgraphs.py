@@ -7,15 +7,12 @@ import numpy as np
 
 from patchkin.pipeline.maths.arrays import Floats, Ints
 
+GRAPHLETS_PER_SIZE = 300
+"""In one photo. It covers every touching pair of about a hundred regions."""
 ANGLE_WEIGHT = 0.1
 """Unscaled, angles in radians would swamp the appearance."""
 RANK_FLOOR = 1e-4
 """Regions that look the same span too few directions. The missing ones stay zero instead of becoming noise."""
-
-
-def graphlet_sizes(largest: int) -> range:
-    """From 2 up. Only when nothing larger is wanted does a lone region count as a graphlet."""
-    return range(min(2, largest), largest + 1)
 
 
 def graphlets(adjacent: Ints, count: int, largest: int, limit: int, rng: np.random.Generator) -> Iterator[Ints]:
@@ -32,7 +29,7 @@ def graphlets(adjacent: Ints, count: int, largest: int, limit: int, rng: np.rand
             np.put_along_axis(beside, members, False, axis=1)
             parents, added = np.nonzero(beside)
             members = _distinct(np.column_stack([members[parents], added]))
-        if size in graphlet_sizes(largest):
+        if size > 1 or largest == 1:  # a lone region counts only when nothing larger is wanted
             if len(members) > limit:
                 members = members[np.sort(rng.choice(len(members), limit, replace=False))]
             yield members

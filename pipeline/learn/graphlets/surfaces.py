@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from patchkin.errors import InputError
+from patchkin.errors import InputError, UnreadableError
 from patchkin.pipeline.encode.regions import overlap, region_means
-from patchkin.pipeline.inputs.photos import UnreadableError, opened
+from patchkin.pipeline.inputs.photos import opened
 from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, resized, softmax
 
 KINDS = ("sky", "horizontal", "vertical")

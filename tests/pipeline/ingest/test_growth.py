@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from patchkin import InputError, Workspace, WorkspaceError
-from tests.helpers import read_masks, read_tags, rows, tags_in_graph, whole_graph, write_tags
+from tests.helpers import iou, read_masks, read_tags, rows, tags_in_graph, whole_graph, write_tags
 
 
 def cached(project):
@@ -59,7 +59,7 @@ def test_an_update_keeps_ids_and_communities_and_learns_a_new_label(project, sce
     assert any(row[0] not in old and row[2] == "astronaut" for row in after["Community"])
     assert any(community in old for region, community in set(after["MEMBER_OF"]) - set(before["MEMBER_OF"]))
     mask, truth = read_masks(project.out / "masks")["scene-00.png"], read_masks(scenes / "masks")["scene-00.png"]
-    assert ((mask == 3) == (truth == 1)).mean() > 0.85
+    assert iou(mask == 3, truth == 1) > 0.6
 
     project.workspace.train(full=True)
     recut = whole_graph(project.workspace)

@@ -8,7 +8,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from patchkin.pipeline.inputs.photos import UnreadableError, decode, from_array
+from patchkin.errors import UnreadableError
+from patchkin.pipeline.inputs.photos import decode, from_array
 from tests.helpers import iou, read_masks
 
 

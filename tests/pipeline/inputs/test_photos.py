@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from patchkin import InputError
+from patchkin.errors import UnreadableError
 from patchkin.pipeline.inputs.folders import find_photos
-from patchkin.pipeline.inputs.photos import UnreadableError, decode, from_array
+from patchkin.pipeline.inputs.photos import decode, from_array
 from tests.helpers import difference, oriented, saved
 
 UPRIGHT = np.zeros((20, 40, 3), np.uint8)

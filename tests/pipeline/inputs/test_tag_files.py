@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from patchkin import InputError
 from patchkin.pipeline.ingest.tagging import folder_tags
 from patchkin.pipeline.inputs.folders import Listing, find_photos
-from patchkin.pipeline.inputs.tags.columns import Layout
 from patchkin.pipeline.inputs.tags.reading import read_tags
 from tests.helpers import Recorder
 
@@ -27,7 +26,9 @@ def read(tmp_path):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         read.recorder = Recorder()
         listing = Listing(Path("/home/me/photos"), sorted(photos))
-        return read_tags(tmp_path / name, listing, Layout(**layout), read.recorder).by_path
+        return read_tags(
+            tmp_path / name, listing, {f"tag_{key}": value for key, value in layout.items()}, read.recorder
+        ).by_path
 
     return read
 
@@ -220,9 +221,7 @@ def test_a_row_that_names_another_folder_is_no_match(tmp_path, folder):
         (tmp_path / name).mkdir()
     (tmp_path / "tags.csv").write_text(f"image,tags\n{folder}/IMG_1.jpg,cow\n")
     with pytest.raises(InputError, match=r"No row .* in the folder 'day2'"):
-        read_tags(
-            tmp_path / "tags.csv", Listing(tmp_path / "day2", ["IMG_1.jpg"]), Layout(), Recorder(), [Path("/sunday")]
-        )
+        read_tags(tmp_path / "tags.csv", Listing(tmp_path / "day2", ["IMG_1.jpg"]), {}, Recorder(), [Path("/sunday")])
 
 
 @pytest.mark.parametrize("folder", ["day2", "link", "images", "D:\\camera\\day2", "https://example.org/upload"])
@@ -231,7 +230,7 @@ def test_a_row_may_name_the_same_folder_otherwise(tmp_path, folder):
     (tmp_path / "day2/IMG_1.jpg").touch()
     (tmp_path / "link").symlink_to(tmp_path / "day2")
     (tmp_path / "tags.csv").write_text(f"image,tags\n{folder}/IMG_1.jpg,cow\n")
-    found = read_tags(tmp_path / "tags.csv", find_photos(tmp_path / "link"), Layout(), Recorder())
+    found = read_tags(tmp_path / "tags.csv", find_photos(tmp_path / "link"), {}, Recorder())
     assert found.by_path == {"IMG_1.jpg": ("cow",)}
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from patchkin import InputError
-from patchkin.graphstore.workspace.catalogue import Settings
+from patchkin.graphstore.workspace.settings import Settings
 from patchkin.pipeline.inputs.tags.advice import worries
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, class_names, remember_rules
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, with_rules
 from patchkin.pipeline.masks.pictures import colours
 
 
@@ -17,7 +17,7 @@ def test_spellings_merge_and_background_is_no_label():
 def test_values_skip_255_and_stop_at_the_limit():
     vocabulary = Vocabulary({}, Settings())
     vocabulary.extend(f"{number:04}" for number in range(4096))
-    names = class_names(vocabulary.names)
+    names = vocabulary.classes
     assert names[254:257] == ["0253", "void", "0254"]
     assert len({tuple(colour) for colour in colours()}) == len(names) == 4098
     with pytest.raises(InputError, match="limit is 4,096"):
@@ -25,12 +25,11 @@ def test_values_skip_255_and_stop_at_the_limit():
 
 
 def test_rules_chain_can_be_lifted_and_cannot_loop():
-    settings = Settings()
-    remember_rules(settings, ["Blurry"], {"Puppy": "dog", "dog": "animal"})
+    settings = with_rules(Settings(), ["Blurry"], {"Puppy": "dog", "dog": "animal"})
     assert [Vocabulary({}, settings).spelling(tag) for tag in ("puppy", "blurry")] == ["animal", None]
     with pytest.raises(InputError, match="already merged"):
-        remember_rules(settings, [], {"animal": "puppy"})
-    remember_rules(settings, [], {"dog": "dog", "blurry": "blurry"})
+        with_rules(settings, [], {"animal": "puppy"})
+    settings = with_rules(settings, [], {"dog": "dog", "blurry": "blurry"})
     assert [Vocabulary({}, settings).spelling(tag) for tag in ("puppy", "blurry")] == ["dog", "blurry"]
 
 

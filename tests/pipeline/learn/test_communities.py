@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize, sparse
+from scipy import optimize, sparse, stats
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
@@ -8,9 +8,9 @@ from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities import completion, evidence, neighbours
 from patchkin.pipeline.learn.communities.labelling import soft_labels
 from patchkin.pipeline.learn.communities.mapping import label_cosines, map_labels
-from patchkin.pipeline.learn.communities.membership import associate, join, relation
+from patchkin.pipeline.learn.communities.membership import associate, centroids, community_links, join, relation
 from patchkin.pipeline.maths.arrays import unit
-from patchkin.pipeline.maths.normalised_cut import normalised_cut, undirected
+from patchkin.pipeline.maths.normalised_cut import adjacency, normalised_cut, undirected
 from patchkin.pipeline.maths.search import EXACT_UP_TO
 from tests.helpers import regions_of
 
@@ -80,19 +80,19 @@ def pasture(rng):
     return regions, membership, Tags(present, np.ones(len(shown), bool))
 
 
-def test_evidence_is_the_whitened_correlation_of_presence_and_tags(pasture):
+def test_evidence_is_a_ridge_regression_of_presence_on_the_tags(pasture):
     regions, membership, tags = pasture
     tags.known[::7] = False
-    centres = evidence.centroids(regions, membership)
-    presence = (centres @ regions[:].T).reshape(3, -1, 2).max(axis=2)
-    joint = np.corrcoef(presence[:, tags.known], tags.present[tags.known].T)
-    expected = joint[:3, 3:] @ np.linalg.inv(0.55 * joint[3:, 3:] + 0.45 * np.eye(3))
+    centres = centroids(regions, membership)
+    presence = (regions[:] @ centres.T).reshape(-1, 2, 3).max(axis=1)
+    ridge = Ridge(alpha=tags.known.sum() * (1 / evidence.DECORRELATION - 1))
+    expected = ridge.fit(stats.zscore(tags.present[tags.known] * 1.0), stats.zscore(presence[tags.known])).coef_
     np.testing.assert_allclose(evidence.initial_labels(centres, regions, tags), expected / expected.max(0), atol=1e-4)
 
 
 def test_a_cow_is_told_from_its_grass(pasture):
     regions, membership, tags = pasture
-    centres = evidence.centroids(regions, membership)
+    centres = centroids(regions, membership)
     scores = evidence.initial_labels(centres, regions, tags)
     labels = soft_labels(regions, membership, centres, scores, tags, background=False).toarray()
     assert (labels.argmax(axis=1) - 1 == membership).all()
@@ -102,7 +102,7 @@ def test_a_cow_is_told_from_its_grass(pasture):
 def test_what_no_tag_names_is_background(pasture):
     regions, membership, tags = pasture
     cows = Tags(tags.present[:, :1], tags.known)
-    centres = evidence.centroids(regions, membership)
+    centres = centroids(regions, membership)
     scores = evidence.initial_labels(centres, regions, cows)
     labels = soft_labels(regions, membership, centres, scores, cows, background=True).toarray()
     assert (labels.argmax(axis=1) == (membership == 0)).all()
@@ -111,17 +111,23 @@ def test_what_no_tag_names_is_background(pasture):
 def test_a_tag_on_every_photo_takes_what_the_others_leave(pasture):
     regions, membership, tags = pasture
     everywhere = Tags(np.column_stack([tags.present[:, 0], tags.known]), tags.known)
-    scores = evidence.initial_labels(evidence.centroids(regions, membership), regions, everywhere)
+    scores = evidence.initial_labels(centroids(regions, membership), regions, everywhere)
     assert scores.argmax(axis=1).tolist() == [0, 1, 1]
 
 
 def test_association_follows_equations_11_to_14():
     # Region 0's own votes favour community 0 by 6 to 4. Its one neighbour lies in community 2, which
     # has 1 link to community 0 and 3 to community 1. So the strengths are 0.6 x 1/8 and 0.4 x 3/8.
-    votes = sparse.csr_array(np.array([[6, 4, 0], [0, 0, 10], [3, 7, 0], [0, 0, 0]], float))
+    asking, voters = np.repeat([0, 1, 2, 3], 10), np.repeat([0, 1, 2, 0, 1, 3], [6, 4, 10, 3, 7, 10])
     adjacent = undirected(sparse.csr_array(([1], ([0], [1])), shape=(4, 4)))
     links = np.array([[9, 0, 1], [0, 9, 3], [1, 3, 4]], float)
-    assert associate(votes, adjacent, relation(links)).tolist() == [1, 2, 1, -1]
+    assert associate((asking, voters), np.array([0, 1, 2, -1]), adjacent, relation(links)).tolist() == [1, 2, 1, -1]
+
+
+def test_links_count_each_stored_edge():
+    # Regions 0 and 2 are each other's nearest. 0 and 1 share a community, and 3 is in none.
+    edges = adjacency(np.array([0, 2, 1, 0, 3]), np.array([2, 0, 2, 1, 2]), 4)
+    assert community_links(edges, np.array([0, 0, 1, -1])).tolist() == [[2, 3], [3, 0]]
 
 
 def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
@@ -130,7 +136,7 @@ def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
     similarity = points @ points.T - 2 * np.eye(45)
     nearest = sparse.csr_array(similarity >= np.sort(similarity)[:, -5:-4], dtype=np.float32)
     membership = np.where(np.arange(45) < 40, kind, -1)
-    joined = join(membership, undirected(nearest), sparse.csr_array((45, 45)), nearest, points, steps=6)
+    joined = join(membership, nearest, sparse.csr_array((45, 45)), points, steps=6)
     assert joined.tolist() == kind.tolist()
 
 
@@ -157,7 +163,7 @@ def test_grass_that_nobody_tagged_is_not_taught_as_cow(pasture):
     regions, membership, tags = pasture
     tags.present[np.random.default_rng(1).random((150, 3)) < 0.25] = False
     assert (tags.present[:, 0] & ~tags.present[:, 1]).sum() > 5
-    centres = evidence.centroids(regions, membership)
+    centres = centroids(regions, membership)
     scores = evidence.initial_labels(centres, regions, tags)
     labels = soft_labels(regions, membership, centres, scores, tags, background=False).toarray()
     assert (labels.argmax(axis=1)[membership == 1] == 2).mean() > 0.95

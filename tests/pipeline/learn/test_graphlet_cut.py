@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 from patchkin import InputError
-from patchkin.pipeline.learn.graphlets import stage
+from patchkin.pipeline.learn.graphlets import sampling
 from tests.helpers import read_masks, rows, same_masks, whole_graph
 
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr(stage, "SAMPLED_REGIONS", 3_000)
+    monkeypatch.setattr(sampling, "SAMPLED_REGIONS", 3_000)
 
 
 def test_switching_methods_leaves_nothing_stale(project, store, trained):

@@ -68,7 +68,7 @@ def test_equation_4_is_the_distance_between_polar_factors(rng):
 
 def test_the_context_weight_is_one_plus_the_entropy():
     areas = np.array([[3.0, 0, 0], [1, 1, 2]])
-    np.testing.assert_allclose(embedding.context_weights(areas), 1 + stats.entropy(areas, base=2, axis=1), atol=1e-6)
+    np.testing.assert_allclose(embedding.context_weights(areas), [1, 2.5], atol=1e-6)
 
 
 def test_equations_6_and_7_give_each_photos_centred_inner_products(rng):

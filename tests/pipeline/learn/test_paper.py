@@ -1,7 +1,7 @@
 """The parts that only the `paper` and `classic` presets use. test_communities has the equations that all share."""
 
 import shutil
-from functools import partial
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -10,14 +10,15 @@ import pytest
 from patchkin import InputError, Workspace
 from patchkin.pipeline.encode import encoder
 from patchkin.pipeline.encode.hand_made.dense import dense_sift
-from patchkin.pipeline.learn.communities.counting import THRESHOLDS, counted_labels, search_threshold, with_background
+from patchkin.pipeline.learn.communities.counting import THRESHOLDS, best_threshold, counted_labels, with_background
+from patchkin.pipeline.learn.communities.membership import Communities
 from patchkin.pipeline.learn.communities.neighbours import hellinger_similarity
 from patchkin.pipeline.learn.communities.readout import CommunityReadout
-from patchkin.pipeline.learn.matrices import community_tags
 from patchkin.pipeline.learn.model import Model
 from patchkin.pipeline.maths.arrays import pack_directions, unit
 from patchkin.pipeline.maths.normalised_cut import adjacency, undirected
-from tests.helpers import Project, read_masks, regions_of, same_masks, whole_graph
+from patchkin.queries import statement
+from tests.helpers import Project, read_masks, regions_of, rows, same_masks, whole_graph
 
 
 def test_sift_puts_a_vertical_edge_in_the_middle_bins_and_one_orientation():
@@ -41,7 +42,9 @@ def test_equation_1_links_regions_that_touch_or_are_similar_either_way():
 def test_equation_10_gives_a_region_its_communitys_best_allowed_label():
     membership = np.repeat([0, 1], 12)
     scores = np.array([[0.1, 0.9, 0.3], [0.2, 0.1, 0.6]])
-    readout = CommunityReadout.of(regions_of(np.eye(4)[membership], 6), membership, np.array([[5, 1], [1, 5]]), scores)
+    readout = CommunityReadout.of(
+        regions_of(np.eye(4)[membership], 6), Communities(membership, np.array([[5, 1], [1, 5]]), None), scores
+    )
     regions = cv2.imencode(".png", np.uint8([[0, 1]]))[1]
     arrays = {"descriptors": pack_directions(np.eye(4)[[1, 0]]), "adjacent": np.array([[0, 1]]), "regions": regions}
     photo, model = encoder.Encoded(arrays), Model(readout, np.array([0, 7, 9]), background=True)
@@ -71,9 +74,9 @@ def test_the_background_co_occurs_with_every_label():
 
 def test_the_search_takes_the_threshold_that_predicts_held_out_tags():
     tags = np.array([[1, 1], [0, 1], [1, 0]], bool)
-    assert search_threshold(
-        np.stack([tags if beta == 0.3 else ~tags for beta in THRESHOLDS]) / 2, tags
-    ) == pytest.approx(0.3, abs=0.002)
+    assert best_threshold(np.stack([tags if beta == 0.3 else ~tags for beta in THRESHOLDS]) / 2, tags) == pytest.approx(
+        0.3, abs=0.002
+    )
 
 
 def test_the_search_does_not_jump_between_thresholds_that_do_equally_well():
@@ -81,7 +84,7 @@ def test_the_search_does_not_jump_between_thresholds_that_do_equally_well():
     tags = rng.random((200, 5)) < 0.3
     good = (THRESHOLDS >= 0.1) & (THRESHOLDS <= 0.2)
     found = [
-        search_threshold(good[:, None, None] * tags + rng.uniform(0, 0.3, (len(good), 200, 5)), tags) for _ in range(10)
+        best_threshold(good[:, None, None] * tags + rng.uniform(0, 0.3, (len(good), 200, 5)), tags) for _ in range(10)
     ]
     assert found == pytest.approx([0.2] * 10, abs=0.005)
 
@@ -89,16 +92,16 @@ def test_the_search_does_not_jump_between_thresholds_that_do_equally_well():
 def test_cypher_counts_each_photo_once_for_equation_3(project, store):
     project.run(store=store)
     graph = whole_graph(project.workspace)
-    ids, values = np.array([row[0] for row in graph["Community"]]), np.array([1, 2, 3])
     for folds, held in [(1, -1), (4, 3)]:
-        expected = np.zeros((len(ids), 3), int)
-        for photo, community in {(region // 1000, community) for region, community in graph["MEMBER_OF"]}:
-            if photo % folds != held:
-                expected[community] += [(photo, value) in graph["TAGGED"] for value in values]
-        found = project.workspace._storage.consult(
-            partial(community_tags, ids=ids, values=values, folds=folds, held_out=held)
+        shown = {(region // 1000, community) for region, community in graph["MEMBER_OF"]}
+        expected = Counter(
+            (community, value)
+            for photo, community in shown
+            for tagged, value in graph["TAGGED"]
+            if photo == tagged and photo % folds != held
         )
-        assert (found == expected).all()
+        found = rows(project.workspace, statement("training/community_tags"), folds=folds, held_out=held)
+        assert {(community, value): count for community, value, count in found} == expected
 
 
 def test_the_papers_rules_run_on_dinov2_features_without_encoding_again(project, unseen):

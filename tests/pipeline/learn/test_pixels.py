@@ -27,21 +27,17 @@ def test_the_head_nears_the_minimum_of_its_weighted_cross_entropy():
     assert cost(np.append(fitted.weights, fitted.bias)) < 1.005 * optimize.minimize(cost, np.zeros(15)).fun
 
 
-def test_the_crf_is_mean_field_with_a_gaussian_kernel():
-    rng = np.random.default_rng(0)
-    greys = rng.choice([0, 255], (6, 7)).astype(np.uint8)
-    start = np.moveaxis(rng.dirichlet([1, 1], (6, 7)), -1, 0).astype(np.float32)
-    cells = list(np.ndindex(6, 7))
-    kernel = np.array([
-        [np.exp(-np.square(np.subtract(a, b)).sum() / (2 * 0.01 * 42)) * (greys[a] == greys[b]) for b in cells]
-        for a in cells
-    ])  # fmt: skip
-    beliefs = unary = start.reshape(2, -1).T
-    for _ in range(refinement.ROUNDS):
-        beliefs = special.softmax(np.log(unary + 1e-3) + 8 * kernel @ beliefs / kernel.sum(axis=1)[:, None], axis=1)
-    np.testing.assert_allclose(
-        refinement.agree_by_colour(start, np.dstack([greys] * 3)).reshape(2, -1).T, beliefs, atol=2e-3
-    )
+def test_in_the_crf_a_pixel_follows_only_those_near_it_that_share_its_colour():
+    # Everything is surely class 0, but for three spots that lean to class 1.
+    pixels, chance = np.zeros((30, 30, 3), np.uint8), np.full((30, 30), 0.05, np.float32)
+    lost, other_colour, far = (5, 5), (5, 24), (27, 27)
+    pixels[other_colour] = 255
+    pixels[:3, :3] = pixels[far] = (255, 0, 0)
+    for spot in (lost, other_colour, far):
+        chance[spot] = 0.7
+    beliefs = refinement.agree_by_colour(np.stack([1 - chance, chance]), pixels)
+    assert sorted(zip(*np.nonzero(beliefs[1] > 0.5), strict=True)) == [other_colour, far]
+    np.testing.assert_allclose(beliefs.sum(axis=0), 1, rtol=1e-5)
 
 
 def test_a_things_halo_goes_back_to_the_sky():

@@ -9,14 +9,9 @@ from PIL import Image
 
 from patchkin import InputError, WorkspaceError
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
-from patchkin.pipeline.masks.snapshot import Trained
 from patchkin.pipeline.maths.arrays import resampled
 from patchkin.pipeline.maths.refinement import Scores
-from tests.helpers import Recorder, oriented, read_masks, read_tags, rows, write_tags
-
-
-def agreement(one, other):
-    return (one == other).mean()
+from tests.helpers import iou, oriented, read_masks, read_tags, rows, snapshot, write_tags
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +23,8 @@ def cat(unseen):
 def test_a_run_writes_good_masks_overlays_and_classes(trained, scenes):
     out = trained.folder.parent / "out"
     masks, truths = read_masks(out / "masks"), read_masks(scenes / "masks")
-    assert min(agreement(masks[name], truths[name]) for name in truths) > 0.8
+    assert all(set(masks[name].flat) == set(truth.flat) for name, truth in truths.items())
+    assert min(iou(masks[n] == v, truths[n] == v) for n in truths for v in np.unique(truths[n])) > 0.6
     assert (out / "classes.txt").read_text() == "background\nastronaut\ncat\ncup\n"
     with Image.open(out / "masks/scene-00.png") as mask, Image.open(out / "overlays/scene-00.jpg") as overlay:
         assert (mask.mode, len(mask.getpalette())) == ("P", 3 * 256)
@@ -39,7 +35,7 @@ def test_a_run_writes_good_masks_overlays_and_classes(trained, scenes):
 def test_a_regions_label_is_its_masks_majority(trained):
     masks, names = read_masks(trained.folder.parent / "out/masks"), trained.classes()
     labels = dict(rows(trained, "MATCH (r:Region) RETURN r.id, r.label"))
-    state, agreed = Trained.load(trained._storage, Recorder(), members=True), []
+    state, agreed = snapshot(trained), []
     for member in state.members:
         regions = state.cached(member.photo.digest).regions()
         mask = resampled(masks[f"{member.stem}.png"], *regions.shape)
@@ -100,7 +96,7 @@ def test_masks_land_on_the_object_in_wide_turned_large_and_transparent_photos(tr
         (masks["turned.png"], truth),
         (masks["large.png"][::10, ::10], truth),
     ]:
-        assert ((mask == 2) & (expected == 2)).sum() / ((mask == 2) | (expected == 2)).sum() > 0.6
+        assert iou(mask == 2, expected == 2) > 0.6
     assert masks["large.png"].shape == (2400, 3200)
     assert masks["clear.png"][:120].any()
     assert not masks["clear.png"][120:].any()
@@ -142,14 +138,14 @@ def test_bad_files_are_listed_and_the_rest_goes_on(project):
         assert written.skipped["empty.jpg"] == "it is empty"
 
 
-def test_an_empty_cell_is_a_negative_and_a_missing_row_is_predicted(project):
+def test_an_empty_cell_is_a_negative_and_a_missing_row_is_predicted(project, scenes):
     tags = read_tags(project.tags) | {"scene-01.jpg": []}
     del tags["scene-08.jpg"]
     write_tags(project.tags, tags)
     project.run()
     masks = read_masks(project.out / "masks")
     assert not masks["scene-01.png"].any()
-    assert (masks["scene-08.png"] == 2).mean() > 0.05
+    assert iou(masks["scene-08.png"] == 2, read_masks(scenes / "masks")["scene-08.png"] == 2) > 0.6
 
     project.run(background=False)
     assert all(mask.all() for mask in read_masks(project.out / "masks").values())
@@ -165,7 +161,8 @@ def test_one_label_works_given_negatives(project, scenes):
     shutil.copy(scenes / "tags.csv", project.tags)
     project.run(ignore_tags=["astronaut", "cup"])
     masks, truths = read_masks(project.out / "masks"), read_masks(scenes / "masks")
-    assert min(agreement(masks[name] == 1, truths[name] == 2) for name in truths) > 0.85
+    assert all(masks[name].any() == (truth == 2).any() for name, truth in truths.items())
+    assert min(iou(masks[name] == 1, truth == 2) for name, truth in truths.items() if (truth == 2).any()) > 0.6
 
 
 def test_300_labels_get_16_bit_masks(project):

@@ -1,15 +1,19 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from patchkin import InputError, StoreError, Workspace, WorkspaceError
+from patchkin.graphstore.workspace.writer import writing
+from patchkin.pipeline.learn.communities.mapping import map_labels
 from patchkin.pipeline.learn.communities.review import review_priorities
-from patchkin.pipeline.learn.fixes import Fixes, constrain, points_inside, spread
+from patchkin.pipeline.learn.fixes import FixedRegions, clamp_communities, spread_fixes
 from patchkin.pipeline.maths.arrays import resampled, unit
-from tests.helpers import At, patchkin, read_masks, regions_of, rows, whole_graph
+from patchkin.pipeline.teach.fixes import points_inside
+from tests.helpers import At, patchkin, read_masks, regions_of, rows, same_masks, snapshot, whole_graph
 
 
 def largest_community(workspace, label):
@@ -59,23 +63,30 @@ def test_fixes_reach_new_photos(copied, unseen):
 
 
 def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project):
-    def painted():
-        return resampled(read_masks(project.out / "masks")["scene-06.png"], *inside.shape)[inside]
+    def regions():
+        state = snapshot(project.workspace)
+        return state.cached(state.members[6].photo.digest).regions()
 
     project.hold_back([f"scene-{number}.jpg" for number in range(14, 27)])
     project.run()
-    state = project.workspace._trained(members=True)
-    inside = state.cached(state.members[6].photo.digest).regions() == 35
-    project.workspace.fix("cat", region=1000 * project.ids()["scene-06.jpg"] + 35)
+    inside, first = regions() == 35, 1000 * project.ids()["scene-06.jpg"]
+    project.workspace.fix("cat", region=first + 35)
 
     (project.folder / "held/scene-20.jpg").rename(project.photos / "scene-20.jpg")
     project.run(full=True)
-    assert (painted() == 2).mean() > 0.8
+    assert (resampled(read_masks(project.out / "masks")["scene-06.png"], *inside.shape)[inside] == 2).mean() > 0.8
+
+    # Among other regions, it does just what a new fix of the region at its deepest point does.
     project.run(parts={"regions": "jseg-coarse"}, merge_tags={"cat": "pet"})
-    ((_, x, y),) = points_inside([1], lambda _: inside.view(np.uint8))
-    regions = project.workspace._trained().cached(state.members[6].photo.digest).regions()
-    inside = regions == regions[int(y * regions.shape[0]), int(x * regions.shape[1])]  # a fix is kept as this point
-    assert (painted() == project.workspace.classes().index("pet")).mean() > 0.5
+    depth = ndimage.distance_transform_cdt(np.pad(inside, 1), "taxicab")[1:-1, 1:-1]
+    place = (np.add(np.unravel_index(depth.argmax(), depth.shape), 0.5) / depth.shape * regions().shape).astype(int)
+    region = first + int(regions()[*place])
+    assert rows(project.workspace, "MATCH (r:Region) WHERE r.fixed RETURN r.id, r.label") == [(region, "pet")]
+    carried = shutil.copytree(project.out / "masks", project.folder / "carried")
+    project.workspace.undo_fix(apply=False)
+    project.workspace.fix("pet", region=region, apply=False)
+    project.run()
+    assert same_masks(carried, project.out / "masks")
 
     project.workspace.remove(project.photos / "scene-06.jpg")
     project.workspace.train()
@@ -83,7 +94,7 @@ def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project)
 
 
 def test_a_fix_made_during_an_ingest_is_kept_for_the_next_train(copied):
-    with copied._storage.writing(), pytest.raises(WorkspaceError, match="change is recorded"):
+    with writing(copied._storage), pytest.raises(WorkspaceError, match="change is recorded"):
         copied.fix("cup", region=7003)
     copied.train()
     assert labels_of(copied, [7003]) == {"cup"}
@@ -102,7 +113,7 @@ def test_an_undo_that_fails_takes_nothing_back(copied, bolt, monkeypatch):
     copied.train(store=bolt.address)
     with pytest.raises(KeyboardInterrupt):
         interrupted(copied).undo_fix()
-    with copied._storage.writing(), pytest.raises(WorkspaceError, match="Another patchkin"):
+    with writing(copied._storage), pytest.raises(WorkspaceError, match="Another patchkin"):
         copied.undo_fix()
     with monkeypatch.context() as patch:
         patch.delenv("NEO4J_PASSWORD")
@@ -159,11 +170,13 @@ def test_a_fixs_point_lies_inside_a_ring():
     assert (photo, ring[int(30 * y), int(30 * x)]) == (5, 1)
 
 
-def test_a_community_yields_by_the_share_that_is_fixed():
-    fixes = Fixes(np.array([2, 2, 0, -1, -1]), np.array([0, 0, 1, -1, -1]))
-    initial, firmness = constrain(np.array([[1, 0.1], [1, 0.1], [1, 0.1]]), np.array([0, 0, 1, 1, 2]), fixes, labels=2)
-    np.testing.assert_allclose(initial, [[0.6, 0.8], [0.8, 0.1], [1, 0.1]])
-    np.testing.assert_allclose(firmness, [100, 50.5, 1])
+def test_a_fixed_community_keeps_its_label_however_hard_its_neighbours_pull():
+    # Three linked communities of cats. All of the first is fixed as the second label, and a fifth of the next.
+    column = np.array([2] * 5 + [2, -1, -1, -1, -1] + [-1] * 5)
+    cats, membership = np.array([[1, 0.1]] * 3), np.arange(15) // 5
+    initial, factor = clamp_communities(cats, membership, FixedRegions(column, column), labels=2)
+    assert map_labels(1 - np.eye(3), np.eye(2), initial, 30, 30 * factor).argmax(axis=1).tolist() == [1, 0, 0]
+    assert map_labels(1 - np.eye(3), np.eye(2), initial, 30, 30).argmax(axis=1).tolist() == [0, 0, 0]
 
 
 def test_a_fix_spreads_to_its_like_and_spares_the_labels_core():
@@ -171,7 +184,9 @@ def test_a_fix_spreads_to_its_like_and_spares_the_labels_core():
     regions = regions_of(np.eye(8)[kind] + np.random.default_rng(0).normal(0, 0.05, (120, 8)), per_photo=1)
     targets = sparse.csr_array(np.array([[0.01, 0.99], [0.05, 0.95], [0.99, 0.01]], np.float32)[kind])
     some_rails = np.where((kind == 1) & (np.arange(120) % 2 == 0), 0, -1)
-    corrected = spread(targets, regions, unit(regions[:40].mean(axis=0))[None], Fixes(some_rails, some_rails)).toarray()
+    corrected = spread_fixes(
+        targets, regions, unit(regions[:40].mean(axis=0))[None], FixedRegions(some_rails, some_rails)
+    ).toarray()
     assert (corrected.argmax(axis=1) == (kind == 0)).all()
     np.testing.assert_allclose(corrected.sum(axis=1), 1, rtol=1e-5)
 

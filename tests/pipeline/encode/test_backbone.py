@@ -6,8 +6,7 @@ from scipy.special import erf, softmax
 from skimage import data
 
 from patchkin import ModelError, Reporter
-from patchkin.pipeline.encode.backbone import onnx_graph
-from patchkin.pipeline.encode.backbone.onnx_graph import dinov2
+from patchkin.pipeline.encode.backbone import dinov2, onnx_graph
 from patchkin.pipeline.encode.backbone.weights import DINOV2_SMALL, hub_weights, local_weights
 from patchkin.pipeline.maths.arrays import unit
 

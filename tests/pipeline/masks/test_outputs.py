@@ -164,7 +164,7 @@ def test_the_demo_keeps_tags_that_were_edited(tmp_path):
 def test_a_write_that_is_cut_short_is_not_taken_for_an_edit(few, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "pipeline.own_files.write_whole", lambda *_, **__: os.close(-1)
+            "patchkin.pipeline.masks.own_files.write_whole", lambda *_, **__: os.close(-1)
         )  # after the record, before the file
         with pytest.raises(OSError, match="Bad file descriptor"):
             few.run(background=False)

@@ -57,7 +57,7 @@ def _known_tags(placement: Placement) -> TagsByPath:
 
 
 def _refuse_stale_rows(tag_file: Path, rows: TagsByPath, seen: Survey, cache: FeatureCache) -> None:
-    """A tag file that has not changed since earlier pictures were ingested under these names speaks of those."""
+    """Refuse an unchanged tag file if its names now hold other pictures: its rows describe the old ones."""
     before, found = seen.placement.by_path, (file for file in seen.found if file.digest not in seen.resaved)
     changed = (before[file.path] for file in found if before.get(file.path, file).digest != file.digest)
     stale = [old for old in changed if old.path in rows and rows[old.path] == old.tags]

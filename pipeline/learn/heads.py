@@ -17,14 +17,16 @@ if TYPE_CHECKING:  # predicting has no need to wait for SciPy
 BALANCE = 0.5
 """A region weighs in at its class's size to minus this power. At 1, rare classes would spill over common ones."""
 SAMPLE = 60_000
-BATCHES, EPOCHS = 100, 6
+BATCHES, EPOCHS, LEARNING_RATE = 100, 6, 0.2
+"""Enough to come within half a percent of the least loss, at a cost that does not grow with the collection."""
 WEIGHT_DECAY = 2e-5
-LEARNING_RATE, BIAS_LEARNING_RATE = 0.2, 0.05
-TAG_INSISTENCE = 1.5
+"""Without it, the head learns the soft labels' mistakes too."""
+TAG_BOOST = 1.5
+"""The power of its peak that a tag's probability is divided by. Above 1, a faint tag wins where it peaks."""
 
-GAMMA = 2
-RIDGE = 1e-5
+GAMMA, RIDGE = 2, 1e-5
 SHARPNESS = 10
+"""The kernel head's: it turns least-squares scores between 0 and 1 into logits."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Head:
 def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], choice: Choice) -> Scores:
     """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
     rows, columns, width = photo.tokens.shape
-    probabilities = choice.probabilities(logits(centred(photo.tokens.reshape(-1, width), centre)), TAG_INSISTENCE)
+    probabilities = choice.probabilities(logits(centred(photo.tokens.reshape(-1, width), centre)), TAG_BOOST)
     return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.rgb())
 
 
@@ -60,14 +62,13 @@ def fit_head(regions: Regions, targets: "sparse.csr_array") -> Head:
     # With classes as rows, the softmax runs along whole rows of regions, which NumPy does far more quickly.
     weights = np.zeros((targets.shape[1], regions.packed.shape[1] + 1), np.float32)
     mean, variance = np.zeros_like(weights), np.zeros_like(weights)
-    rates = np.array([LEARNING_RATE] * (weights.shape[1] - 1) + [BIAS_LEARNING_RATE], np.float32)
     for step, (features, wanted, mass) in enumerate(batches * EPOCHS, 1):  # Adam, slowing to a stop
         gradient = (softmax(weights @ features.T, axis=0) * mass - wanted.toarray()) @ features
         gradient[:, :-1] += WEIGHT_DECAY * weights[:, :-1]
         mean += 0.1 * (gradient - mean)
         variance += 0.01 * (gradient**2 - variance)
         pace = (1 - step / (BATCHES * EPOCHS)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        weights -= pace * rates * mean / (np.sqrt(variance) + 1e-8)
+        weights -= pace * LEARNING_RATE * mean / (np.sqrt(variance) + 1e-8)
     return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
 
 

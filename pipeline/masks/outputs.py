@@ -78,7 +78,7 @@ def check_clashes(files: OwnFiles, wanted: Iterable[Entry], digest: Callable[[En
 
 
 def still_runs(files: OwnFiles, entry: Entry) -> Entry:
-    """What `predict` writes over `run`'s file of the same photo is still `run`'s to tidy away."""
+    """Where `predict` replaces `run`'s file of the same photo, keep `run` as its owner, which may delete it."""
     old = files.entries.get(entry.name, entry)
     same = (old.command, entry.command, old.photo) == (RUN, PREDICT, entry.photo)
     return entry._replace(command=RUN, origin=old.origin) if same else entry

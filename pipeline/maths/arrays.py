@@ -40,6 +40,14 @@ def centred(vectors: Floats | Ints, centre: Floats) -> Floats:
     return _normalise(directions)
 
 
+def standardised(columns: Floats | Bools) -> Floats:
+    """Each column with mean 0 and deviation 1, or near 0 if it is constant but for rounding."""
+    departures = columns.astype(np.float32)
+    departures -= departures.mean(axis=0, dtype=np.float64)
+    departures /= np.maximum(departures.std(axis=0), 1e-4)
+    return departures
+
+
 def softmax(scores: Floats, axis: int = -1) -> Floats:
     odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
     odds /= odds.sum(axis=axis, keepdims=True)

@@ -10,23 +10,23 @@ import numpy as np
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, grid_shape, resized, shrunk, softmax
 
 CANDIDATE_PROBABILITY = 0.15
+"""A class that is nowhere this likely wins no pixel, and is dropped to save time."""
 FAINTEST_TAG = 0.05
 """A tag that is nowhere this likely is raised no further. It may be a mistake."""
-CELLS_PER_PATCH, MOST_CELLS = 3, 1_800
-"""In the CRF."""
-WINDOW = 1 / 32
-"""Of the long side."""
-EPSILON = 0.001
+WINDOW, EPSILON = 1 / 32, 0.001
+"""The guided filter's window, as a share of the long side: half a patch. Below that variance it sees no edge."""
 FILTER_SIDE = 128
 """The filter's coefficients are smooth, so they are found at this size (He and Sun, 2015)."""
 
+CELLS_PER_PATCH, MOST_CELLS = 3, 1_800
+"""The CRF's grid. Its kernel is dense, so its cost grows with their square."""
 COLOUR_REACH = np.array([10, 4, 4], np.float32)
-"""In OpenCV's 8-bit Lab."""
+"""In OpenCV's 8-bit Lab. Lightness counts least, as shading changes it within one thing."""
 SPATIAL_REACH = 0.1
-"""Of the photo's side."""
-PAIRWISE_WEIGHT = 8
+"""Of the photo's side: about two patches, which is how far a thing's halo reaches."""
+PAIRWISE_WEIGHT, LEAST_PROBABILITY = 8, 1e-3
+"""The weight is just above the floor's logarithm, so neighbours can overturn a sure patch only if they all agree."""
 ROUNDS = 4
-LEAST_PROBABILITY = 1e-3
 
 
 class Choice(NamedTuple):
@@ -39,14 +39,14 @@ class Choice(NamedTuple):
     tagged: bool
     """Whether the photo's tags made the choice."""
 
-    def probabilities(self, logits: Floats, insistence: float) -> Floats:
+    def probabilities(self, logits: Floats, boost: float) -> Floats:
         """Of the allowed classes, from a column for each of the model's.
 
         A tag is known to be there, so a faint one is raised until it shows: it is divided by a power of its peak.
         """
         shares = softmax(logits[:, self.allowed])
         if self.tagged:
-            shares /= np.where(self.values > 0, shares.max(axis=0).clip(FAINTEST_TAG), 1) ** insistence
+            shares /= np.where(self.values > 0, shares.max(axis=0).clip(FAINTEST_TAG), 1) ** boost
             shares /= shares.sum(axis=1, keepdims=True)
         return shares
 

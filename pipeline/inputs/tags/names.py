@@ -152,7 +152,7 @@ def has_photo_suffix(name: str) -> bool:
 
 
 def _closest(path: str, names: Iterable[str], matches: dict[str, _Match]) -> list[str]:
-    """Of the names that lead to one photo, those that need the least allowance."""
+    """Of the names that lead to one photo, those whose spelling is closest to its own."""
     allowance = {name: (matches[name].other_suffix, len(matches[name].elsewhere)) for name in names}
     closest = [name for name in allowance if allowance[name] == min(allowance.values())]
     if len({matches[name].elsewhere for name in closest}) > 1:

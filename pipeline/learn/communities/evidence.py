@@ -1,36 +1,31 @@
-"""Initial labels for the communities: the paper's Y."""
+"""Initial labels for the communities, the paper's Y, from which photos each community is present in."""
 
 import numpy as np
 
-from patchkin.pipeline.learn.collection import Regions, Tags
-from patchkin.pipeline.learn.communities.completion import foretold, forgotten_tags, presence
-from patchkin.pipeline.maths.arrays import Bools, Floats, relative_to_best
+from patchkin.pipeline.learn.collection import Regions
+from patchkin.pipeline.maths.arrays import Bools, Floats, blocks, relative_to_best, standardised
 
 DECORRELATION = 0.55
 """How far tags that come together are told apart: 0 gives plain correlations, 1 a least-squares fit."""
-LEAST_DEVIATION = 1e-4
 
 
-def initial_labels(centres: Floats, regions: Regions, tags: Tags, *, guess: bool = True) -> Floats:
-    """How well a community's presence in a photo foretells each tag. Shape (communities, labels), best 1.
+def community_presence(regions: Regions, centres: Floats, photos: Bools) -> Floats:
+    """(chosen photos, communities): each centre's highest cosine to a region of each photo, as a z-score."""
+    runs = (regions.of_photos(some) for some in blocks(regions.photo_count, 16))
+    parts = (part for rows, starts in runs for part in np.split(regions[rows] @ centres.T, starts[1:]))
+    return standardised(np.stack([part.max(axis=0) for part in parts])[photos])
 
-    Counting members' tags (Eq. 3) cannot tell a cow from the grass that comes with it. Photos
-    without the tag can: they still show grass. Presence is the best similarity to any of a photo's regions.
+
+def initial_labels(presence: Floats, tags: Bools) -> Floats:
+    """Y, (communities, labels): a ridge regression of presence on the tags, (photos, labels). Columns peak at 1.
+
+    Counting members' tags (Eq. 3) cannot tell a cow from the grass that comes with it. Photos without the tag can:
+    they still show grass.
     """
-    shown, present = _standardised(presence(regions, centres)[tags.known]), tags.present[tags.known]
-    # A photo that lacks a tag by mistake would be the strongest evidence against it.
-    completed = _standardised(present | forgotten_tags(foretold(shown, present), present) if guess else present)
-    among_tags, correlation = (completed.T @ columns / len(present) for columns in (completed, shown))
+    scaled = standardised(tags)
+    among_tags, correlation = (scaled.T @ columns / len(tags) for columns in (scaled, presence))
     shrunk = DECORRELATION * among_tags + (1 - DECORRELATION) * np.eye(len(among_tags))
     initial = relative_to_best(np.linalg.solve(shrunk, correlation).T)
     # A tag on every photo has no absence to learn from. It takes what the others leave.
-    initial[:, ~completed.any(axis=0) & present.any(axis=0)] = relative_to_best(1 - initial.max(axis=1, keepdims=True))
+    initial[:, tags.all(axis=0)] = relative_to_best(1 - initial.max(axis=1, keepdims=True))
     return initial
-
-
-def _standardised(columns: Floats | Bools) -> Floats:
-    """Each with mean 0 and deviation 1, or all 0 if it is constant."""
-    departures = columns.astype(np.float32)
-    departures -= departures.mean(axis=0, dtype=np.float64)
-    departures /= np.maximum(departures.std(axis=0), LEAST_DEVIATION)
-    return departures

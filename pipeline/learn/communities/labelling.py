@@ -1,6 +1,7 @@
 """From the communities' scores to soft labels for the regions of tagged photos.
 
-Each tag of a photo has a claim on each of the photo's regions. The claims, and the background's, compete in a softmax.
+Each tag of a photo is a candidate for each of its regions. The candidates' scores, and the background's, meet in a
+softmax. docs/method.md says what each cue and constant is worth.
 """
 
 from dataclasses import dataclass
@@ -10,36 +11,41 @@ import numpy as np
 from scipy import sparse
 
 from patchkin.pipeline.learn.collection import Regions, Tags
-from patchkin.pipeline.learn.communities.completion import forgotten_tags, presence
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, blocks, unit
 
 SHARPNESS = 12
+"""The inverse temperature of a softmax over scores whose best is 1. Lower, and the head learns blurred classes."""
 PROTOTYPE_SHARPNESS = 40
+"""Only communities within a few hundredths of a label's best shape its prototype. The next are often its context."""
 COMMUNITY_SHARE = 0.4
-"""Of a claim. The rest is the region's own likeness to the label's best communities."""
+"""Of a score. The rest is the region's own cosine to the prototype, as communities straddle borders."""
 WEAKEST_BEST = 0.01
-GOOD_PHOTO = 0.7
-"""A quantile."""
+"""Keeps the divisor positive in a photo where nothing speaks for a tag."""
+GUESS_QUANTILE = 0.7
+"""A guessed tag may be wrong, so it is measured against this quantile of the best scores in truly tagged photos."""
 
 BACKGROUND_SCORE = 0.55
+"""Lower, and things take in their surroundings. Higher, and they shrink to their most telling part."""
 FRAME_PENALTY = 0.5
+"""What is tagged tends to lie inside the photo, while its surroundings run off the edge."""
 ATTENTION_WEIGHT = 0.15
-CORE_SHARPNESS = 20
+"""The backbone's class token looks at things, and not at their surroundings."""
 OBJECTNESS_WEIGHT = 0.8
+"""Sky that comes with every aeroplane is background in other photos, which one model for all labels can learn."""
 OBJECTNESS_RIDGE = 1e-3
+"""Near the mean variance along an axis, so that the faint axes are damped."""
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Each region with each tag of its photo, in order of region."""
+class Candidates:
+    """Each region with each tag of its photo, in order of region. A tagging is one tag on one photo."""
 
     region: Ints
     label: Ints
     tagging: Ints
-    """The same number for all the pairs of one photo and tag."""
     tagging_label: Ints
+    """(taggings,), like `guessed`."""
     guessed: Bools
-    """For each tagging, its label, and whether it is only suspected."""
 
     @classmethod
     def of(cls, regions: Regions, present: Bools, guesses: Bools) -> Self:
@@ -49,16 +55,13 @@ class Pairs:
         return cls(pairs.row, pairs.col, pairs.data - 1, numbered.indices, guesses[present | guesses])
 
     def relative(self, scores: Floats) -> Floats:
-        """Each score as a share of its tag's best in the photo, so that every tag claims some of its photo.
-
-        A guess has no such right. It is measured against a good photo with that tag.
-        """
+        """Divide each score by its tag's best in the photo, so that every given tag wins some of its photo."""
         best = np.full(len(self.guessed), WEAKEST_BEST)
         np.maximum.at(best, self.tagging, scores)
         for label in np.unique(self.tagging_label[self.guessed]):
-            own = self.tagging_label == label
-            best[own & self.guessed] = best[own & self.guessed].clip(np.quantile(best[own & ~self.guessed], GOOD_PHOTO))
-        return np.maximum(scores / best[self.tagging], -1)
+            guessed, given = ((self.tagging_label == label) & kind for kind in (self.guessed, ~self.guessed))
+            best[guessed] = best[guessed].clip(np.quantile(best[given], GUESS_QUANTILE))
+        return np.maximum(scores / best[self.tagging], -1)  # or the softmax would underflow
 
 
 def label_prototypes(centres: Floats, scores: Floats) -> Floats:
@@ -67,76 +70,63 @@ def label_prototypes(centres: Floats, scores: Floats) -> Floats:
 
 
 def soft_labels(
-    regions: Regions,
-    membership: Ints,
-    centres: Floats,
-    scores: Floats,
-    tags: Tags,
-    *,
-    background: bool,
-    guess: bool = True,
+    regions: Regions, membership: Ints, centres: Floats, mapped: Floats, tags: Tags, guesses: Bools, *, background: bool
 ) -> sparse.csr_array:
-    """Each region's probabilities, (regions, 1 + labels), over the background and its photo's tags, forgotten ones too.
+    """Each region's probabilities, (regions, 1 + labels), over the background and its photo's given and guessed tags.
 
-    Rows of untagged photos are zero.
+    `mapped` is X, with columns that peak at 1. Rows of untagged photos are zero.
     """
-    prototypes = label_prototypes(centres, scores)
-    guesses = np.zeros_like(tags.present)
-    if guess:
-        guesses[tags.known] = forgotten_tags(presence(regions, prototypes)[tags.known], tags.present[tags.known])
-    pairs, known = Pairs.of(regions, tags.present, guesses), tags.known[regions.photo]
-    claims = COMMUNITY_SHARE * pairs.relative(scores[membership[pairs.region], pairs.label])
-    claims += (1 - COMMUNITY_SHARE) * pairs.relative(_likeness(regions, prototypes, pairs))
+    candidates, known = Candidates.of(regions, tags.present, guesses), tags.known[regions.photo]
+    places = candidates.region, candidates.label
 
-    def competed(claims: Floats) -> sparse.csr_array:
-        odds = sparse.csr_array(
-            (np.exp(SHARPNESS * (claims - BACKGROUND_SCORE)), (pairs.region, pairs.label)),
-            shape=(len(regions), len(prototypes)),
-        )
+    def probabilities(scores: Floats) -> sparse.csr_array:
+        odds = sparse.csr_array((np.exp(SHARPNESS * (scores - BACKGROUND_SCORE)), places), (len(known), len(mapped.T)))
         odds = sparse.hstack([sparse.csr_array((known & background)[:, None]), odds], format="csr")
         totals = odds.sum(axis=1)
         return (sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ odds).astype(np.float32)
 
+    own = _prototype_cosines(regions, label_prototypes(centres, mapped), candidates)
+    scores = COMMUNITY_SHARE * candidates.relative(mapped[membership[candidates.region], candidates.label])
+    scores += (1 - COMMUNITY_SHARE) * candidates.relative(own)
     if background:
-        claims += _prominence(regions, membership, pairs, claims)
-        labelled = competed(claims)[:, 1:].sum(axis=1)
-        claims += OBJECTNESS_WEIGHT * (objectness(regions, labelled, known)[pairs.region] - 0.5)
-    return competed(claims)
+        if regions.attention is not None:
+            scores += ATTENTION_WEIGHT * _attention(regions.attention[candidates.region], candidates.label, scores)
+        at_frame = np.bincount(membership, regions.at_frame) / np.bincount(membership)
+        scores -= FRAME_PENALTY * at_frame[membership[candidates.region]]
+        labelled = probabilities(scores)[:, 1:].sum(axis=1)
+        scores += OBJECTNESS_WEIGHT * (_objectness(regions, labelled, known)[candidates.region] - 0.5)
+    return probabilities(scores)
 
 
-def _likeness(regions: Regions, prototypes: Floats, pairs: Pairs) -> Floats:
-    """For each pair, the region's cosine to the label's prototype, less the mean in photos without that tag."""
-    cosines, totals = np.empty(len(pairs.region)), np.zeros(len(prototypes))
+def _prototype_cosines(regions: Regions, prototypes: Floats, candidates: Candidates) -> Floats:
+    """For each candidate, the region's cosine to the label's prototype, less the mean in photos without that tag."""
+    region, label = candidates.region, candidates.label
+    cosines, totals = np.empty(len(region)), np.zeros(len(prototypes))
     for rows in blocks(len(regions), 2048):
-        block, own = regions[rows] @ prototypes.T, slice(*pairs.region.searchsorted([rows.start, rows.stop]))
-        cosines[own] = block[pairs.region[own] - rows.start, pairs.label[own]]
+        block, own = regions[rows] @ prototypes.T, slice(*region.searchsorted([rows.start, rows.stop]))
+        cosines[own] = block[region[own] - rows.start, label[own]]
         totals += block.sum(axis=0)
-    elsewhere = len(regions) - np.bincount(pairs.label, minlength=len(prototypes))
-    usual = (totals - np.bincount(pairs.label, cosines, len(prototypes))) / np.maximum(elsewhere, 1)
-    return cosines - usual[pairs.label]
+    elsewhere = len(regions) - np.bincount(label, minlength=len(prototypes))
+    usual = (totals - np.bincount(label, cosines, len(prototypes))) / np.maximum(elsewhere, 1)
+    return cosines - usual[label]
 
 
-def _prominence(regions: Regions, membership: Ints, pairs: Pairs, claims: Floats) -> Floats:
-    """What is tagged tends to be framed, and to draw the backbone's attention. Its surroundings do neither."""
-    at_frame = np.bincount(membership, regions.at_frame) / np.bincount(membership)
-    prominence = -FRAME_PENALTY * at_frame[membership[pairs.region]]
-    if regions.attention is None:
-        return prominence
-    # Attention counts only for labels whose surest regions draw it. A tagged sky or lawn does not.
-    attention, sureness = regions.attention[pairs.region], np.exp(CORE_SHARPNESS * (claims - 1))
-    at_core = np.bincount(pairs.label, sureness * attention) / (np.bincount(pairs.label, sureness) + TINY)
-    return prominence + ATTENTION_WEIGHT * (at_core + 0.5).clip(0, 1)[pairs.label] * attention
+def _attention(attention: Floats, label: Ints, scores: Floats) -> Floats:
+    """Each candidate's, but only for labels whose best regions draw attention. A tagged sky or lawn does not."""
+    weights = np.exp(SHARPNESS * (scores - 1))
+    at_best = np.bincount(label, weights * attention) / (np.bincount(label, weights) + TINY)
+    return (at_best + 0.5).clip(0, 1)[label] * attention
 
 
-def objectness(regions: Regions, labelled: Floats, known: Bools) -> Floats:
-    """How much each region looks like any label at all: 0 for the background's mean, and 1 from the labels' mean up.
+def _objectness(regions: Regions, labelled: Floats, known: Bools) -> Floats:
+    """(regions,): a ridge regression of `labelled`, the chance of having any label, on the descriptors.
 
-    One straight line must serve all labels, so it cannot learn that sky is aeroplane when one is near.
+    It is scaled to 0 at the background's mean and 1 at the labels' mean, and goes no higher.
     """
     departures = (labelled - labelled[known].mean()) * known / known.sum()
-    pull = sum(departures[rows].astype(np.float32) @ regions[rows] for rows in blocks(len(regions)))
+    moments = sum(departures[rows].astype(np.float32) @ regions[rows] for rows in blocks(len(regions)))
     sample = regions.sample()
-    line = np.linalg.solve(sample.T @ sample / len(sample) + OBJECTNESS_RIDGE * np.eye(sample.shape[1]), pull)
+    line = np.linalg.solve(sample.T @ sample / len(sample) + OBJECTNESS_RIDGE * np.eye(sample.shape[1]), moments)
     fitted = np.concatenate([regions[rows] @ line.astype(np.float32) for rows in blocks(len(regions))])
     low, high = (fitted @ weights / (weights.sum() + TINY) for weights in ((1 - labelled) * known, labelled))
     return np.minimum((fitted - low) / max(high - low, TINY), 1)

@@ -11,6 +11,7 @@ from patchkin.pipeline.maths.normalised_cut import normalised_cut, undirected
 
 REGIONS_PER_COMMUNITY = 80
 FEWEST_COMMUNITIES, MOST_COMMUNITIES = 500, 2_000
+"""Half or twice as many label no better, and the mapping's cost grows with their cube."""
 SMALLEST_MEAN_SIZE = 8
 CUT_COLUMNS = 128
 MISFIT_QUANTILE = 0.05

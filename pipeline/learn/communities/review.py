@@ -10,8 +10,9 @@ from patchkin.pipeline.learn.communities.membership import centroids, indicator
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints
 
 FRAME_WEIGHT = 2
-
+"""A labelled community with half of its regions at the frame is as doubtful as any."""
 LEAST_DOUBT = 0.1
+"""So that a large community is asked about in the end, however sure the model is."""
 ALIKE_FROM = 0.5
 """The cosine above which one answer partly settles another community."""
 

@@ -17,6 +17,7 @@ from patchkin.graphstore.schema import (
     SIMILAR_TO,
 )
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
+from patchkin.pipeline.learn.communities.completion import forgotten_tags, leave_one_out_scores
 from patchkin.pipeline.learn.communities.counting import (
     FOLDS,
     THRESHOLDS,
@@ -24,7 +25,7 @@ from patchkin.pipeline.learn.communities.counting import (
     search_threshold,
     with_background,
 )
-from patchkin.pipeline.learn.communities.evidence import initial_labels
+from patchkin.pipeline.learn.communities.evidence import community_presence, initial_labels
 from patchkin.pipeline.learn.communities.labelling import BACKGROUND_SCORE, label_prototypes, soft_labels
 from patchkin.pipeline.learn.communities.mapping import community_affinity, label_cosines, map_labels
 from patchkin.pipeline.learn.communities.membership import (
@@ -52,21 +53,24 @@ LABELS_PER_COMMUNITY = 8
 
 
 def train_by_communities(training: Training) -> Readout:
-    regions, recipe, labels = training.regions, training.recipe, len(training.values)
+    regions, tags, recipe, labels = training.regions, training.tags, training.recipe, len(training.values)
     ids, communities = _find_communities(training)
     with training.reporter.stage("Mapping labels to communities"):
         training.generation.fill(training.graph, [COMMUNITY, MEMBER_OF, LINKED_TO])
         centres = centroids(regions, communities.membership)
-        scores = _map_labels(training, ids, communities, centres)
+        presence, given = community_presence(regions, centres, tags.known), tags.present[tags.known]
+        guesses = np.zeros_like(tags.present)
+        if not recipe.hand_made:  # those features are too weak to guess with
+            guesses[tags.known] = forgotten_tags(leave_one_out_scores(presence, given), given)
+        scores = _map_labels(training, ids, communities, initial_labels(presence, given | guesses[tags.known]))
     with training.reporter.stage("Fitting the readout"):
         if recipe.readout == "regions":
             background = scores[:, labels] if scores.shape[1] > labels else np.full(len(ids), BACKGROUND_SCORE)
             return CommunityReadout.of(regions, communities, np.column_stack([background, scores[:, :labels]]))
         scores = relative_to_best(scores[:, :labels])
         targets = soft_labels(
-            regions, communities.membership, centres, scores, training.tags,
-            background=training.background, guess=not recipe.hand_made,
-        )  # fmt: skip
+            regions, communities.membership, centres, scores, tags, guesses, background=training.background
+        )
         targets = spread_fixes(targets, regions, label_prototypes(centres, scores), training.fixes)
         return fit_kernel_head(regions, targets, centres) if recipe.readout == "kernel" else fit_head(regions, targets)
 
@@ -137,10 +141,10 @@ def _link(training: Training, points: Floats, photos: Ints) -> None:
     training.generation[SIMILAR_TO] = pd.concat([training.generation[SIMILAR_TO], edges])
 
 
-def _map_labels(training: Training, ids: Ints, communities: Communities, centres: Floats) -> Floats:
+def _map_labels(training: Training, ids: Ints, communities: Communities, evidence: Floats) -> Floats:
     """Solve Eq. 9 on the community and label graphs that the store holds, and record Y and X.
 
-    Returns X, (communities, labels). Under Eq. 3, the background has a last column of its own.
+    Y is `evidence`, or Eq. 3 with a last column for the background. Returns X, (communities, Y's columns).
     """
     recipe, regions, tags, values = training.recipe, training.regions, training.tags, training.values
     affinity, pairs = (
@@ -160,7 +164,7 @@ def _map_labels(training: Training, ids: Ints, communities: Communities, centres
         return [counted_labels(counts, beta, background=training.background) for beta in thresholds]
 
     if recipe.initial_labels == "evidence":
-        initial, scores = solve(initial_labels(centres, regions, tags, guess=not recipe.hand_made))
+        initial, scores = solve(evidence)
         scores = relative_to_best(scores)
     else:
         if (beta := recipe.beta) is None:

@@ -56,7 +56,7 @@ class GraphletCut:
         homogeneity = pair_homogeneity(incidence, ranks, graph.adjacent)
         segment = graphlet_cut(homogeneity, graph.adjacent, graph.features, int(self.segments))
         votes = segment_votes(incidence, points @ self.planes[:-1] + self.planes[-1], segment, hand_made=self.hand_made)
-        scores = paint(photo.regions(), choice.probabilities(votes, insistence=1)[segment], choice.values)
+        scores = paint(photo.regions(), choice.probabilities(votes, boost=1)[segment], choice.values)
         return replace(scores, findings={"segment": segment, "homogeneity": homogeneity})
 
     def _embedded(self, graph: RegionGraph) -> tuple[Floats, Floats]:

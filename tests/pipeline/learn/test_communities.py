@@ -80,38 +80,41 @@ def pasture(rng):
     return regions, membership, Tags(present, np.ones(len(shown), bool))
 
 
+def labelled(regions, membership, tags, *, background):
+    centres = centroids(regions, membership)
+    presence = evidence.community_presence(regions, centres, tags.known)
+    guesses = completion.forgotten_tags(completion.leave_one_out_scores(presence, tags.present), tags.present)
+    scores = evidence.initial_labels(presence, tags.present | guesses)
+    return soft_labels(regions, membership, centres, scores, tags, guesses, background=background).toarray()
+
+
 def test_evidence_is_a_ridge_regression_of_presence_on_the_tags(pasture):
     regions, membership, tags = pasture
     tags.known[::7] = False
-    centres = centroids(regions, membership)
-    presence = (regions[:] @ centres.T).reshape(-1, 2, 3).max(axis=1)
-    ridge = Ridge(alpha=tags.known.sum() * (1 / evidence.DECORRELATION - 1))
-    expected = ridge.fit(stats.zscore(tags.present[tags.known] * 1.0), stats.zscore(presence[tags.known])).coef_
-    np.testing.assert_allclose(evidence.initial_labels(centres, regions, tags), expected / expected.max(0), atol=1e-4)
+    centres, present = centroids(regions, membership), tags.present[tags.known]
+    best_cosines = (regions[:] @ centres.T).reshape(-1, 2, 3).max(axis=1)[tags.known]
+    ridge = Ridge(alpha=len(present) * (1 / evidence.DECORRELATION - 1))
+    expected = ridge.fit(stats.zscore(present * 1.0), stats.zscore(best_cosines)).coef_
+    initial = evidence.initial_labels(evidence.community_presence(regions, centres, tags.known), present)
+    np.testing.assert_allclose(initial, expected / expected.max(0), atol=1e-4)
 
 
 def test_a_cow_is_told_from_its_grass(pasture):
-    regions, membership, tags = pasture
-    centres = centroids(regions, membership)
-    scores = evidence.initial_labels(centres, regions, tags)
-    labels = soft_labels(regions, membership, centres, scores, tags, background=False).toarray()
-    assert (labels.argmax(axis=1) - 1 == membership).all()
+    labels = labelled(*pasture, background=False)
+    assert (labels.argmax(axis=1) - 1 == pasture[1]).all()
     assert not labels[:, 0].any()
 
 
 def test_what_no_tag_names_is_background(pasture):
     regions, membership, tags = pasture
-    cows = Tags(tags.present[:, :1], tags.known)
-    centres = centroids(regions, membership)
-    scores = evidence.initial_labels(centres, regions, cows)
-    labels = soft_labels(regions, membership, centres, scores, cows, background=True).toarray()
+    labels = labelled(regions, membership, Tags(tags.present[:, :1], tags.known), background=True)
     assert (labels.argmax(axis=1) == (membership == 0)).all()
 
 
 def test_a_tag_on_every_photo_takes_what_the_others_leave(pasture):
     regions, membership, tags = pasture
-    everywhere = Tags(np.column_stack([tags.present[:, 0], tags.known]), tags.known)
-    scores = evidence.initial_labels(centroids(regions, membership), regions, everywhere)
+    presence = evidence.community_presence(regions, centroids(regions, membership), tags.known)
+    scores = evidence.initial_labels(presence, np.column_stack([tags.present[:, 0], tags.known]))
     assert scores.argmax(axis=1).tolist() == [0, 1, 1]
 
 
@@ -140,11 +143,11 @@ def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
     assert joined.tolist() == kind.tolist()
 
 
-def test_a_photo_has_no_say_in_its_own_foretold_tags(rng):
+def test_each_photos_tags_are_predicted_from_the_other_photos(rng):
     features, present = rng.normal(size=(12, 20)).astype(np.float32), rng.random((12, 2)) < 0.5
     wanted, ridge = present - present.mean(axis=0), Ridge(alpha=12, fit_intercept=False)
     expected = cross_val_predict(ridge, features, wanted, cv=LeaveOneOut())
-    np.testing.assert_allclose(completion.foretold(features, present), expected, atol=1e-5)
+    np.testing.assert_allclose(completion.leave_one_out_scores(features, present), expected, atol=1e-5)
 
 
 def test_forgotten_tags_are_guessed_and_complete_ones_left_alone(rng):
@@ -153,7 +156,7 @@ def test_forgotten_tags_are_guessed_and_complete_ones_left_alone(rng):
     assert not completion.forgotten_tags(presence, shown).any()
 
     forgotten = shown & (rng.random(shown.shape) < 0.2)
-    assert completion.forgotten_share(presence, shown & ~forgotten) == pytest.approx(0.25, abs=0.1)
+    assert completion.missing_rate(presence, shown & ~forgotten) == pytest.approx(0.25, abs=0.1)
     guesses = completion.forgotten_tags(presence, shown & ~forgotten)
     assert not (guesses & ~forgotten).any()
     assert guesses.sum() > 0.8 * forgotten.sum()
@@ -163,7 +166,5 @@ def test_grass_that_nobody_tagged_is_not_taught_as_cow(pasture):
     regions, membership, tags = pasture
     tags.present[np.random.default_rng(1).random((150, 3)) < 0.25] = False
     assert (tags.present[:, 0] & ~tags.present[:, 1]).sum() > 5
-    centres = centroids(regions, membership)
-    scores = evidence.initial_labels(centres, regions, tags)
-    labels = soft_labels(regions, membership, centres, scores, tags, background=False).toarray()
+    labels = labelled(regions, membership, tags, background=False)
     assert (labels.argmax(axis=1)[membership == 1] == 2).mean() > 0.95

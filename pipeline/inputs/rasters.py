@@ -137,10 +137,15 @@ def eight_bit(values: NDArray[Any], valid: Bools | None = None) -> Pixels:
     if values.dtype == np.uint8:
         return values
     black, white = _black_and_white(*_extremes(values, valid), integers=values.dtype.kind in "iu")
+
+    def scaled(some: NDArray[Any]) -> Pixels:
+        levels = np.nan_to_num(some.astype(np.float64)).clip(black, white) - black
+        return np.rint(levels * (255 / (white - black))).astype(np.uint8)
+
+    convert = scaled(np.arange(2**16)).take if values.dtype == np.uint16 else scaled  # a table is quicker
     result = np.empty(values.shape, np.uint8)
     for rows in blocks(len(values), max(1, 2**20 // values.shape[1])):
-        levels = (np.nan_to_num(values[rows].astype(np.float64)).clip(black, white) - black) * (255 / (white - black))
-        result[rows] = np.rint(levels)
+        result[rows] = convert(values[rows])
     if valid is not None:
         result[~valid] = 0
     return result

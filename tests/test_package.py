@@ -61,4 +61,4 @@ def test_the_demo_runs_from_the_wheel_beside_a_users_own_modules(tmp_path):
     run(python, "-m", "patchkin", "demo", cwd=home)
     assert len(list(home.glob("patchkin-out/masks/*.png"))) == 48
     query = ["query", "MATCH (i:Image) RETURN count(*) AS photos", "--csv"]
-    assert run(tmp_path / "env/bin/patchkin", *query, cwd=home).split() == ["photos", "48"]
+    assert run(tmp_path / "env/bin/patchkin", *query, cwd=home).split() == ['"photos"', '"48"']

@@ -18,7 +18,7 @@ BALANCE = 0.5
 """A region weighs in at its class's size to minus this power. At 1, rare classes would spill over common ones."""
 SAMPLE = 60_000
 BATCHES, EPOCHS, LEARNING_RATE = 100, 6, 0.2
-"""Enough to come within half a percent of the least loss, at a cost that does not grow with the collection."""
+"""A fixed sample and number of steps, so that the cost does not grow with the collection."""
 WEIGHT_DECAY = 2e-5
 """Without it, the head learns the soft labels' mistakes too."""
 TAG_BOOST = 1.5

@@ -10,11 +10,11 @@ import numpy as np
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, grid_shape, resized, shrunk, softmax
 
 CANDIDATE_PROBABILITY = 0.15
-"""A class that is nowhere this likely wins no pixel, and is dropped to save time."""
+"""A class that is nowhere this likely would hardly win a pixel, and is dropped to save time."""
 FAINTEST_TAG = 0.05
 """A tag that is nowhere this likely is raised no further. It may be a mistake."""
 WINDOW, EPSILON = 1 / 32, 0.001
-"""The guided filter's window, as a share of the long side: half a patch. Below that variance it sees no edge."""
+"""The guided filter's window, as a share of the long side: under a patch. Below that variance it sees no edge."""
 FILTER_SIDE = 128
 """The filter's coefficients are smooth, so they are found at this size (He and Sun, 2015)."""
 
@@ -25,7 +25,7 @@ COLOUR_REACH = np.array([10, 4, 4], np.float32)
 SPATIAL_REACH = 0.1
 """Of the photo's side: about two patches, which is how far a thing's halo reaches."""
 PAIRWISE_WEIGHT, LEAST_PROBABILITY = 8, 1e-3
-"""The weight is just above the floor's logarithm, so neighbours can overturn a sure patch only if they all agree."""
+"""The weight is just above -log of the floor, so neighbours overturn a sure patch only if nearly all agree."""
 ROUNDS = 4
 
 

@@ -33,7 +33,7 @@ ATTENTION_WEIGHT = 0.15
 OBJECTNESS_WEIGHT = 0.8
 """Sky that comes with every aeroplane is background in other photos, which one model for all labels can learn."""
 OBJECTNESS_RIDGE = 1e-3
-"""Near the mean variance along an axis, so that the faint axes are damped."""
+"""A third of the mean variance along an axis, so that only faint axes are damped."""
 
 
 @dataclass(frozen=True)

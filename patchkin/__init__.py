@@ -2,7 +2,7 @@
 
 from patchkin.errors import InputError, ModelError, PatchkinError, QueryError, StoreError, WorkspaceError
 from patchkin.pipeline.reporting import Reporter
-from patchkin.pipeline.results import Changes, ClassScore, Evaluation, Fix, Ingested, Status, Written
+from patchkin.pipeline.results import Changes, ClassScore, Evaluation, Fix, Ingested, Renamed, Status, Tagged, Written
 from patchkin.workspace import Workspace
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "ModelError",
     "PatchkinError",
     "QueryError",
+    "Renamed",
     "Reporter",
     "Status",
     "StoreError",
+    "Tagged",
     "Workspace",
     "WorkspaceError",
     "Written",

@@ -24,7 +24,7 @@ from patchkin.pipeline.options import (
     only,
 )
 from patchkin.pipeline.reporting import Reporter
-from patchkin.pipeline.results import Changes, Evaluation, Fix, Ingested, Status, Written
+from patchkin.pipeline.results import Changes, Evaluation, Fix, Ingested, Renamed, Status, Tagged, Written
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -68,13 +68,14 @@ class Workspace:
         """Ingest, train, and write a mask for every photo in the workspace."""
         from patchkin.pipeline.ingest.stage import ingest
         from patchkin.pipeline.learn.stage import train
-        from patchkin.pipeline.masks.outputs import check_output, owner_of
+        from patchkin.pipeline.masks.outputs import check_output, follow_renames, owner_of
         from patchkin.pipeline.masks.predict import write_own_masks
 
         given = checked(options, RunOptions)
         check_output(as_path(out), owner_of(self._identity(), self.folder))
         ingested = self._run(ingest, as_path(photos), _optional(tags), only(given, IngestOptions), fill_graph=False)
         self._run(train, only(given, TrainOptions))
+        follow_renames(self._storage, as_path(out))
         written = self._run(write_own_masks, as_path(out), given)
         return Written(written.folder, written.masks, ingested.skipped | written.skipped)
 
@@ -110,10 +111,12 @@ class Workspace:
         An array is (height, width) or (height, width, 3 or 4) in RGB order, and its `tags` are names.
         Its mask is (height, width), and `classes()[value]` names each value.
         """
+        from patchkin.pipeline.masks.outputs import follow_renames
         from patchkin.pipeline.masks.predict import predict_array, write_masks
 
         given = checked(options, PredictOptions)
         if isinstance(photos, str | os.PathLike):
+            follow_renames(self._storage, as_path(out))
             return self._run(write_masks, as_path(photos), _optional(tags), as_path(out), given)
         return self._run(predict_array, photos, None if tags is None else as_list(tags), given)
 
@@ -181,6 +184,18 @@ class Workspace:
         from patchkin.pipeline.ingest.remove import remove
 
         return self._run(remove, [as_path(path) for path in paths], missing=missing)
+
+    def tag(self, *paths: PathLike, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Tagged:
+        """Give tags to photos or folders, or take them away. It outlasts an ingest of the same tag file."""
+        from patchkin.pipeline.ingest.tag import tag
+
+        return self._run(tag, [as_path(path) for path in paths], as_list(add), as_list(remove))
+
+    def rename(self, old: str, new: str) -> Renamed:
+        """Give a label another name. It keeps its value and colour, and the old name still means it."""
+        from patchkin.pipeline.ingest.rename import rename
+
+        return self._run(rename, old, new)
 
     def export(self, kind: str, out: PathLike, *, batch: int | None = None, unsure: float | None = None) -> Path:
         """Write "png", "coco", "cvat" or "graphml". In "png", pixels less confident than `unsure` become 255."""

@@ -113,3 +113,25 @@ class Evaluation:
     pixel: float
     photos: int
     classes: list[ClassScore]
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """What adding and removing tags did."""
+
+    changed: list[str]
+    """The paths of the files whose photos have other labels now."""
+    tags: dict[str, list[str]]
+    """The labels of each tagged file that was named, and of its duplicates."""
+    added: dict[str, int]
+    removed: dict[str, int]
+    """Both give a number of photos, by label."""
+    new_labels: list[str]
+
+
+@dataclass(frozen=True)
+class Renamed:
+    old: str
+    new: str
+    value: int
+    """The label's mask value, which stays."""

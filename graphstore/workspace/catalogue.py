@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from patchkin.errors import WorkspaceError
 from patchkin.graphstore.workspace.settings import Settings, State
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -25,6 +25,11 @@ CREATE TABLE files (
 );
 CREATE TABLE labels (value INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 """
+ADDED_IN_FORMAT_3 = (
+    "CREATE TABLE tag_edits (digest TEXT NOT NULL, tag TEXT NOT NULL, added INTEGER NOT NULL)",
+    "CREATE TABLE former_names (value INTEGER NOT NULL, name TEXT NOT NULL)",
+)
+"""Single statements, because `executescript` would end a migration's transaction."""
 
 
 class PhotoRecord(NamedTuple):
@@ -33,6 +38,13 @@ class PhotoRecord(NamedTuple):
     width: int
     height: int
     batch: int
+
+
+class TagEdit(NamedTuple):
+    """A tag that the user gave to a photo, or took from it, beside what its tag file or folder says."""
+
+    tag: str
+    added: bool
 
 
 class FileRecord(NamedTuple):
@@ -44,6 +56,8 @@ class FileRecord(NamedTuple):
     """Size and times: while they stay the same, the file is not read again."""
     tags: tuple[str, ...] | None
     """As the user wrote them. None is untagged; empty says that the photo shows none of the labels."""
+    edits: tuple[TagEdit, ...] = ()
+    """Those of its photo, so the same for all files of one digest."""
 
 
 class Catalogue:
@@ -70,7 +84,7 @@ class Catalogue:
     @staticmethod
     def create(path: Path) -> None:
         with closing(sqlite3.connect(path)) as database:
-            database.executescript(f"{_SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
+            database.executescript(f"{_SCHEMA} {'; '.join(ADDED_IN_FORMAT_3)}; PRAGMA user_version = {FORMAT_VERSION};")
             database.execute("INSERT INTO settings VALUES ('workspace', ?)", [json.dumps(State().workspace)])
             database.commit()
 
@@ -91,8 +105,18 @@ class Catalogue:
         return [PhotoRecord(*row) for row in self._database.execute("SELECT * FROM photos ORDER BY id")]
 
     def files(self) -> list[FileRecord]:
+        edits: dict[str, tuple[TagEdit, ...]] = {}
+        for digest, tag, added in self._database.execute("SELECT * FROM tag_edits ORDER BY rowid"):
+            edits[digest] = (*edits.get(digest, ()), TagEdit(tag, bool(added)))
         return [
-            FileRecord(source, path, digest, fingerprint, None if tags is None else tuple(json.loads(tags)))
+            FileRecord(
+                source,
+                path,
+                digest,
+                fingerprint,
+                None if tags is None else tuple(json.loads(tags)),
+                edits.get(digest, ()),
+            )
             for source, path, digest, fingerprint, tags in self._database.execute(
                 "SELECT * FROM files ORDER BY source, path"
             )
@@ -101,6 +125,10 @@ class Catalogue:
     def labels(self) -> dict[int, str]:
         """Every label that was ever in use, by mask value."""
         return dict(self._database.execute("SELECT value, name FROM labels ORDER BY value"))
+
+    def former_names(self) -> list[tuple[int, str]]:
+        """The value and the old name of each renaming, oldest first."""
+        return self._database.execute("SELECT value, name FROM former_names ORDER BY rowid").fetchall()
 
     def add_photo(self, digest: str, height: int, width: int) -> None:
         """It joins the latest batch."""
@@ -116,12 +144,21 @@ class Catalogue:
     def add_label(self, value: int, name: str) -> None:
         self._database.execute("INSERT INTO labels VALUES (?, ?)", (value, name))
 
-    def replace_files(self, sources: dict[str, Path], files: Iterable[FileRecord]) -> None:
-        """Set the list of files. Photos and sources that are left without a file go."""
+    def rename_label(self, value: int, name: str) -> None:
+        self._database.execute("INSERT INTO former_names SELECT value, name FROM labels WHERE value = ?", [value])
+        self._database.execute("UPDATE labels SET name = ? WHERE value = ?", (name, value))
+
+    def replace_files(self, sources: dict[str, Path], files: Sequence[FileRecord]) -> None:
+        """Set the list of files, with their tag edits. Photos and sources that are left without a file go."""
         self._database.execute("DELETE FROM files")
         self._database.executemany(
             "INSERT INTO files VALUES (?, ?, ?, ?, ?)",
-            ((*file[:-1], None if file.tags is None else json.dumps(file.tags)) for file in files),
+            ((*file[:4], None if file.tags is None else json.dumps(file.tags)) for file in files),
+        )
+        edits = {file.digest: file.edits for file in files if file.edits}
+        self._database.execute("DELETE FROM tag_edits")
+        self._database.executemany(
+            "INSERT INTO tag_edits VALUES (?, ?, ?)", ((digest, *edit) for digest in edits for edit in edits[digest])
         )
         self._database.executemany(
             "INSERT OR REPLACE INTO sources VALUES (?, ?)", [(name, str(folder)) for name, folder in sources.items()]

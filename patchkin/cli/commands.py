@@ -18,8 +18,10 @@ from patchkin.cli.output import (
     show_evaluation,
     show_ingested,
     show_json,
+    show_renamed,
     show_rows,
     show_status,
+    show_tagged,
     show_written,
 )
 from patchkin.errors import InputError
@@ -203,6 +205,27 @@ def remove(
     """Take photos out of the workspace. Their files stay."""
     removed = _opened(workspace).remove(*paths or (), missing=missing)
     print(f"Removed {counted(len(removed), 'file')} from the workspace.")
+
+
+@app.command()
+def tag(
+    paths: Annotated[list[Path], Argument(metavar="PATHS", help="Photos or folders.")],
+    add: Annotated[list[str] | None, Option(metavar="NAME", help="Give them this tag. May be repeated.")] = None,
+    remove: Annotated[list[str] | None, Option(metavar="NAME", help="Take this tag away. May be repeated.")] = None,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Add or remove tags, without editing the tag file."""
+    show_tagged(_opened(workspace).tag(*paths, add=add or (), remove=remove or ()))
+
+
+@app.command()
+def rename(
+    old: Annotated[str, Argument(metavar="OLD", help="A label.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Its new name.")],
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+) -> None:
+    """Give a label another name. It keeps its mask value and colour."""
+    show_renamed(_opened(workspace).rename(old, new))
 
 
 @app.command()

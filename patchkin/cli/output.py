@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from patchkin.pipeline.reporting import counted
-from patchkin.pipeline.results import Changes, Evaluation, Ingested, Status, Written
+from patchkin.pipeline.results import Changes, Evaluation, Ingested, Renamed, Status, Tagged, Written
 from patchkin.terminal import printable
 from patchkin.values import cell_text
 
@@ -58,6 +58,22 @@ def show_changes(changes: Changes, *, undone: bool, dry_run: bool, as_json: bool
         extent = f"{counted(len(changes.photos), 'photo')} ({counted(changes.regions, 'region')})"
         outcome = "would change." if dry_run else "changed. `patchkin run` or `export` writes the new masks."
         print(printable(f"{what}{fix.label}, {extent} {outcome}"))
+
+
+def show_tagged(tagged: Tagged) -> None:
+    for name, photos in tagged.added.items():
+        novelty = ", a new label," if name in tagged.new_labels else ""
+        print(printable(f"Added {name!r}{novelty} to {counted(photos, 'photo')}."))
+    for name, photos in tagged.removed.items():
+        print(printable(f"Removed {name!r} from {counted(photos, 'photo')}."))
+    print("`patchkin train` or `run` applies it." if tagged.changed else "No photo's tags changed.")
+
+
+def show_renamed(renamed: Renamed) -> None:
+    if renamed.old == renamed.new:
+        print(printable(f"The label is called {renamed.new!r} already."))
+    else:
+        print(printable(f"Renamed {renamed.old!r} to {renamed.new!r}. It keeps the mask value {renamed.value}."))
 
 
 def reconfigure_output(**options: Any) -> None:

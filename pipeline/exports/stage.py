@@ -9,7 +9,7 @@ from patchkin.pipeline.exports.cvat import export_cvat
 from patchkin.pipeline.exports.graphml import export_graphml
 from patchkin.pipeline.exports.png import export_png
 from patchkin.pipeline.exports.selection import Selection
-from patchkin.pipeline.masks.outputs import EXPORT
+from patchkin.pipeline.masks.outputs import EXPORT, follow_renames
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
 from patchkin.pipeline.masks.snapshot import trained_snapshot
 from patchkin.pipeline.reporting import Reporter
@@ -21,6 +21,7 @@ FILE_NAMES = {"coco": "annotations.json", "cvat": "cvat.zip", "graphml": "graph.
 def export(storage: Storage, reporter: Reporter, kind: str, out: Path, batch: int | None, unsure: float | None) -> Path:
     """Returns the file or folder written."""
     if kind == "png":
+        follow_renames(storage, out)
         export_png(Selection(trained_snapshot(storage, reporter, {}, members=True), batch, reporter), out, unsure)
         return out
     if kind not in FILE_NAMES:

@@ -13,6 +13,7 @@ from patchkin.graphstore.workspace.catalogue import FileRecord
 from patchkin.graphstore.workspace.features import FeatureCache
 from patchkin.pipeline.encode.encoder import PREVIEW_SIDE, Encoded
 from patchkin.pipeline.ingest.sources import Placement, place
+from patchkin.pipeline.ingest.tag_edits import Row, with_edits
 from patchkin.pipeline.inputs.folders import Listing, PhotoFile, fingerprint
 from patchkin.pipeline.inputs.photos import decode, stored_size
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
@@ -51,6 +52,7 @@ class Survey:
     resaved: dict[str, str]
     """The earlier digest of each file that has changed and still shows the same picture, by its new digest."""
     skipped: dict[str, str]
+    vocabulary: Vocabulary
 
 
 def survey(listing: Listing, known: Known, reporter: Reporter, *, thorough: bool) -> Survey:
@@ -72,14 +74,14 @@ def survey(listing: Listing, known: Known, reporter: Reporter, *, thorough: bool
         and not (placement.sources[file.source] / file.path).exists()
     }
     skipped = {prefix + path: reason for path, reason in skipped.items()}
-    return Survey(placement, found, gone, _resaved(placement, found, known.cache), skipped)
+    return Survey(placement, found, gone, _resaved(placement, found, known.cache), skipped, known.vocabulary)
 
 
 def reconcile(seen: Survey) -> tuple[list[FileRecord], Ingested]:
     """The catalogue's files after this ingest, and what became of each found one that has not been skipped.
 
     A known file is dropped only if its picture was found again. A found file without tags keeps those that its picture
-    had, under either name.
+    had, under either name. Tag edits follow the picture.
     """
     known, resaved = seen.placement.files, seen.resaved
     found = [file for file in seen.found if file.path not in seen.skipped]
@@ -92,7 +94,7 @@ def reconcile(seen: Survey) -> tuple[list[FileRecord], Ingested]:
     for file in (*sorted(gone, key=lambda file: file.path), *overwritten):
         vacated[file.digest].append(file)
 
-    report, before = Ingested(skipped=seen.skipped), dict(files)
+    report, before, rows = Ingested(skipped=seen.skipped), dict(files), list[Row]()
     for file in found:
         earlier = before.get((file.source, file.path))
         if earlier and earlier.digest == file.digest:
@@ -106,6 +108,7 @@ def reconcile(seen: Survey) -> tuple[list[FileRecord], Ingested]:
         kind.append(file.path)
         digests.add(file.digest)
         files[file.source, file.path] = file._replace(tags=earlier.tags) if earlier and file.tags is None else file
+        rows.append(Row(earlier, files[file.source, file.path]))
 
     present = {*found_at.values(), *(resaved[file.digest] for file in found if file.digest in resaved)}
     for file in gone:
@@ -115,7 +118,8 @@ def reconcile(seen: Survey) -> tuple[list[FileRecord], Ingested]:
             files[file.source, file.path] = file
             report.missing.append(file.path)
     report.missing.sort()
-    return sorted(files.values(), key=lambda file: (file.source, file.path)), report
+    edited = with_edits(files.values(), known, rows, resaved, seen.vocabulary)
+    return sorted(edited, key=lambda file: (file.source, file.path)), report
 
 
 def _identify(

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from patchkin.errors import InputError
 from patchkin.graphstore.workspace.catalogue import FileRecord
-from patchkin.graphstore.workspace.repair import restore_tables
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.graphstore.workspace.writer import writing
-from patchkin.pipeline.encode.cache import restore_features
-from patchkin.pipeline.ingest.sources import is_loose
-from patchkin.pipeline.ingest.tables import publish_photos
+from patchkin.pipeline.ingest.sources import is_loose, named_files
+from patchkin.pipeline.ingest.tables import publish_edit
 from patchkin.pipeline.inputs.tags.vocabulary import photo_labels
 from patchkin.pipeline.reporting import Reporter, some_of
 
@@ -23,14 +21,12 @@ def remove(storage: Storage, reporter: Reporter, paths: Sequence[Path], *, missi
     with writing(storage) as writer:
         sources, files, earlier_labels = writer.sources(), writer.files(), photo_labels(writer)
         writer.check_store()
-        leaving = _named(paths, sources, files)
+        leaving = named_files(paths, sources, files)
         if missing:
             leaving |= _missing(sources, [file for file in files if file not in leaving], reporter)
         staying = [file for file in files if file not in leaving]
         writer.replace_files(sources, staying)
-        if lost := not restore_tables(writer):
-            restore_features(writer, reporter)  # only now, as those that leave may be beyond restoring
-        publish_photos(writer, earlier_labels, reporter, afresh=lost)
+        publish_edit(writer, earlier_labels, reporter)  # only now, as those that leave may be beyond restoring
         unused = {file.digest for file in leaving} - {file.digest for file in staying}
         writer.after_commit.append(partial(writer.cache.discard, unused))
     return sorted(file.path for file in leaving)
@@ -57,24 +53,3 @@ def _missing(sources: dict[str, Path], files: list[FileRecord], reporter: Report
 def _is_bare(folder: Path) -> bool:
     """Whether it looks like a mount point without its drive, or is a link to one."""
     return not any(folder.glob("[!.]*")) if folder.is_dir() else folder.is_symlink()
-
-
-def _named(paths: Sequence[Path], sources: dict[str, Path], files: list[FileRecord]) -> set[FileRecord]:
-    """A path is a place on disk or, failing that, a path within a source, as the graph shows it."""
-    within: dict[Path, list[FileRecord]] = {}
-    for file in files:
-        location, relative = sources[file.source] / file.path, Path(file.path)
-        for place in (location, *location.parents, relative, *relative.parents[:-1]):
-            within.setdefault(place, []).append(file)
-
-    named: set[FileRecord] = set()
-    for path in paths:
-        matches = within.get(path.parent.resolve() / path.name) or within.get(path.resolve())
-        if not matches:
-            matches = within.get(path, [])
-            if len(folders := sorted({str(sources[file.source] / path) for file in matches})) > 1:
-                raise InputError(f"{path} could mean {some_of(folders)}; give its path in full.")
-        if not matches:
-            raise InputError(f"The workspace has no photo at {path}.")
-        named.update(matches)
-    return named

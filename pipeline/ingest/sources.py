@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
 
+from patchkin.errors import InputError
 from patchkin.graphstore.workspace.catalogue import Catalogue, FileRecord, PhotoRecord
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.inputs.text import folded
+from patchkin.pipeline.reporting import some_of
 
 LOOSE = "/*"
 """Ends the name of a source of photos that were named one by one. No folder's name can."""
@@ -118,6 +120,30 @@ def locations(catalogue: Catalogue) -> list[Path]:
     files = catalogue.files() if any(map(is_loose, sources)) else []
     folders = [folder for name, folder in sources.items() if not is_loose(name)]
     return folders + [sources[file.source] / file.path for file in files if is_loose(file.source)]
+
+
+def named_files(paths: Sequence[Path], sources: dict[str, Path], files: list[FileRecord]) -> set[FileRecord]:
+    """The files at or under these paths, at least one for each. They need not be there.
+
+    A path is a place on disk or, failing that, a path within a source, as the graph shows it.
+    """
+    within: dict[Path, list[FileRecord]] = {}
+    for file in files:
+        location, relative = sources[file.source] / file.path, Path(file.path)
+        for place in (location, *location.parents, relative, *relative.parents[:-1]):
+            within.setdefault(place, []).append(file)
+
+    named: set[FileRecord] = set()
+    for path in paths:
+        matches = within.get(path.parent.resolve() / path.name) or within.get(path.resolve())
+        if not matches:
+            matches = within.get(path, [])
+            if len(folders := sorted({str(sources[file.source] / path) for file in matches})) > 1:
+                raise InputError(f"{path} could mean {some_of(folders)}; give its path in full.")
+        if not matches:
+            raise InputError(f"The workspace has no photo at {path}.")
+        named.update(matches)
+    return named
 
 
 def _prefix(inner: Path, outer: Path) -> str:

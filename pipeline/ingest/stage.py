@@ -14,12 +14,13 @@ from patchkin.graphstore.workspace.writer import Writer, writing
 from patchkin.pipeline.encode.cache import cannot_encode_again, choose_cache, encode_photos, lacking_photos
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.ingest.changes import Known, Survey, reconcile, survey
+from patchkin.pipeline.ingest.rename import follow_merges
 from patchkin.pipeline.ingest.tables import publish_photos, with_other_regions
 from patchkin.pipeline.ingest.tagging import with_file_tags, with_folder_tags
 from patchkin.pipeline.inputs.folders import Listing, find_photos
 from patchkin.pipeline.inputs.tags.advice import merges, worries
 from patchkin.pipeline.inputs.tags.reading import read_tags
-from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, photo_labels
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, edited_tags, photo_labels
 from patchkin.pipeline.options import Options, chosen, remember
 from patchkin.pipeline.reporting import Reporter, counted, some_of
 from patchkin.pipeline.results import Ingested
@@ -42,7 +43,9 @@ def ingest(
     listing = find_photos(photos)
     with writing(storage, create=True) as writer:
         earlier_labels, lost = photo_labels(writer), not restore_tables(writer)  # under the old rules and store
+        earlier_settings = writer.settings
         remember(writer, options)
+        renamed = follow_merges(writer, earlier_settings)
         writer.check_store()
         seen, expected = _look(listing, tags, options, known := _known(writer), reporter, thorough=False)
         if tags:
@@ -61,7 +64,13 @@ def ingest(
         redrawn = with_other_regions(writer, again) | _record_resaved(writer, seen.resaved, files)
         report.batch = _record(writer, sources, files)
         publish_photos(
-            writer, earlier_labels, reporter, afresh=switched or lost, redrawn=redrawn, fill_graph=fill_graph
+            writer,
+            earlier_labels,
+            reporter,
+            afresh=switched or lost,
+            redrawn=redrawn,
+            renamed=renamed,
+            fill_graph=fill_graph,
         )
         unused = {file.digest for file in known.files} - {file.digest for file in files}
         writer.after_commit += [partial(writer.cache.discard, unused), writer.cache.discard_other_presets]
@@ -88,9 +97,9 @@ def _look(
     scanned = {(file.source, file.path) for file in seen.found}
     report.unmatched = tags.unmatched if tags else []
     report.tags = {
-        file.path: sorted(vocabulary.names[value] for value in vocabulary.values(file.tags))
+        file.path: sorted(vocabulary.names[value] for value in vocabulary.values(own))
         for file in files
-        if file.tags is not None and (file.source, file.path) in scanned
+        if (own := edited_tags(file)) is not None and (file.source, file.path) in scanned
     }
     report.warnings = list(_warnings(files, report, vocabulary))
 

@@ -21,9 +21,10 @@ from patchkin.graphstore.schema import (
 from patchkin.graphstore.workspace.catalogue import PhotoRecord
 from patchkin.graphstore.workspace.features import FeatureCache
 from patchkin.graphstore.workspace.generations import DECIMALS, Generation
-from patchkin.graphstore.workspace.repair import restore_graph
+from patchkin.graphstore.workspace.repair import restore_graph, restore_tables
 from patchkin.graphstore.workspace.storage import Reader
 from patchkin.graphstore.workspace.writer import Writer
+from patchkin.pipeline.encode.cache import restore_features
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.reporting import Reporter
 
@@ -35,11 +36,13 @@ def publish_photos(
     *,
     afresh: bool,
     redrawn: Collection[int] = (),
+    renamed: Mapping[str, str] | None = None,
     fill_graph: bool = True,
 ) -> None:
     """Write the next generation, if anything changed.
 
     `afresh` starts from empty tables, and `redrawn` has the ids of single photos that have other regions now.
+    `renamed` has the new name of each label that has one, by its old name.
     Without `fill_graph`, the store is left for the next command that needs it.
     """
     photos, files, vocabulary = writer.photos(), writer.files(), Vocabulary.of(writer)
@@ -48,7 +51,7 @@ def publish_photos(
 
     images = pd.DataFrame(photos, columns=PhotoRecord._fields)
     images["path"], images["tagged"] = images.digest.map(paths), images.digest.isin(labels)
-    if writer.state.generation and not (afresh or redrawn) and labels == earlier_labels:
+    if writer.state.generation and not (afresh or redrawn or renamed) and labels == earlier_labels:
         earlier = writer.generation[IMAGE]
         if earlier.id.tolist() == images.id.tolist() and earlier.path.tolist() == images.path.tolist():
             restore_graph(writer)
@@ -75,9 +78,20 @@ def publish_photos(
         generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
         _update_regions(generation, writer.cache, arrived, retagged)
+        if renamed:
+            _rename_labels(generation, renamed)
         if fill_graph:
             with writer.editing(generation):
                 pass
+
+
+def publish_edit(
+    writer: Writer, earlier_labels: Mapping[str, set[int]], reporter: Reporter, renamed: Mapping[str, str] | None = None
+) -> None:
+    """Publish a change to the catalogue that brings no photos. Lost tables are made again first."""
+    if lost := not restore_tables(writer):
+        restore_features(writer, reporter)
+    publish_photos(writer, earlier_labels, reporter, afresh=lost, renamed=renamed)
 
 
 def with_other_regions(reader: Reader, photos: Sequence[PhotoRecord]) -> set[int]:
@@ -123,6 +137,13 @@ def _update_regions(
     _keep_between(generation, schema.LINKED_TO, communities.id, communities.id)
     _keep_between(generation, schema.LABELED_AS, communities.id, values)
     _keep_between(generation, schema.CO_OCCURS_WITH, values, values)
+
+
+def _rename_labels(generation: Generation, renamed: Mapping[str, str]) -> None:
+    """Regions and communities hold their labels by name."""
+    for table, columns in ((REGION, ["label", "runner_up"]), (COMMUNITY, ["label"])):
+        rows = generation[table]
+        generation[table] = rows.assign(**{column: rows[column].replace(renamed) for column in columns})
 
 
 def _keep_between(

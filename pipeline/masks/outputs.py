@@ -7,6 +7,8 @@ from pathlib import Path
 
 from patchkin.errors import InputError
 from patchkin.files import digest_of, foreign_names, own, owned_names
+from patchkin.graphstore.workspace.storage import Storage
+from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
 from patchkin.pipeline.masks.pictures import certifies_itself
 
@@ -42,12 +44,26 @@ def check_output(folder: Path, owner: Owner, names: Sequence[str] = (MASKS, OVER
                 raise InputError(f"{folder} holds the masks of another workspace; choose another --out, or delete it.")
 
 
+def follow_renames(storage: Storage, folder: Path) -> None:
+    """Give the labels their present names in the workspace's own classes.txt, so that `open_output` knows them."""
+    with storage.reading() as reader:
+        workspace, former, names = reader.state.workspace, set(reader.former_names()), Vocabulary.of(reader).classes
+    if not former or not (folder / CLASSES).is_file():
+        return
+    with OwnFiles(folder) as files:
+        if workspace in files.owner and not files.is_foreign(CLASSES):
+            lines = (folder / CLASSES).read_text(encoding="utf-8").splitlines()
+            present = [names[value] if (value, line) in former else line for value, line in enumerate(lines)]
+            if present == names[: len(present)]:  # a copy of the workspace may have given out other values
+                files.write(Entry(CLASSES), _lines(present))
+
+
 @contextmanager
 def open_output(
     folder: Path, owner: Owner, class_names: Sequence[str], names: Sequence[str] = (MASKS, OVERLAYS, CLASSES)
 ) -> Iterator[OwnFiles]:
     check_output(folder, owner, names)
-    classes = "".join(f"{name}\n" for name in class_names).encode()
+    classes = _lines(class_names)
     with OwnFiles(folder) as files:
         earlier = (folder / CLASSES).read_bytes() if (folder / CLASSES).is_file() else b""
         if not classes.startswith(earlier) and (not files.owner or any(files.exists(e.name) for e in _masks(files))):
@@ -110,6 +126,10 @@ def tidy_run(files: OwnFiles, wanted: Sequence[Entry], *, overlays: bool) -> lis
                 files.move(entry.name, place._replace(previous=files.checksum(place.name) or ""))
                 break
     return [name for name in parked if name in files.entries]
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 def _masks(files: OwnFiles) -> Iterator[Entry]:

@@ -18,15 +18,16 @@ MAX_LABELS = 4_096
 
 
 class Vocabulary:
-    def __init__(self, labels: Mapping[int, str], settings: Settings) -> None:
+    def __init__(self, labels: Mapping[int, str], settings: Settings, former: Iterable[tuple[int, str]] = ()) -> None:
         self.names = dict(labels)
+        self._former = {folded(name): labels[value] for value, name in former}
         self._values = {folded(name): value for value, name in labels.items()}
         self._merged = settings.merged_tags
         self._ignored = {BACKGROUND, *settings.ignored_tags}
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> Self:
-        return cls(catalogue.labels(), catalogue.settings)
+        return cls(catalogue.labels(), catalogue.settings, catalogue.former_names())
 
     @property
     def classes(self) -> list[str]:
@@ -40,9 +41,17 @@ class Vocabulary:
         return None if key in self._ignored else tag
 
     def values(self, tags: Iterable[str]) -> set[int]:
-        """The labels among the tags. Unknown tags are left out."""
-        spellings = filter(None, map(self.spelling, tags))
-        return {self._values[key] for key in map(folded, spellings) if key in self._values}
+        """The labels among the tags. Unknown tags are left out.
+
+        A label's former name means that label until another takes it, so stored fixes outlast the lifting of a merge.
+        """
+        keys = set(self._keys(tags))
+        keys.update(self._keys([self._former[key] for key in keys if key in self._former and key not in self._values]))
+        return {self._values[key] for key in keys if key in self._values}
+
+    def meaning(self, tag: str) -> int | str:
+        """Equal for tags that stand for the same, whether or not that is a label."""
+        return min(self.values([tag]), default=folded(self.spelling(tag) or tag))
 
     def extend(self, tags: Iterable[str]) -> dict[int, str]:
         """Append a label for each new tag, in alphabetical order and under its commonest spelling. Returns them."""
@@ -64,15 +73,27 @@ class Vocabulary:
         return added
 
     def photo_labels(self, files: Iterable[FileRecord]) -> dict[str, set[int]]:
-        """The labels of each tagged photo, by digest: the union over its files."""
+        """The labels of each tagged photo, by digest: the union over its files, after the user's edits."""
         labels: dict[str, set[int]] = {}
         known: dict[tuple[str, ...], set[int]] = {}
         for file in files:
-            if file.tags is not None:
-                if file.tags not in known:
-                    known[file.tags] = self.values(file.tags)
-                labels[file.digest] = labels.get(file.digest, set()) | known[file.tags]
+            if (tags := edited_tags(file)) is not None:
+                if tags not in known:
+                    known[tags] = self.values(tags)
+                labels[file.digest] = labels.get(file.digest, set()) | known[tags]
         return labels
+
+    def _keys(self, tags: Iterable[str]) -> Iterable[str]:
+        return map(folded, filter(None, map(self.spelling, tags)))
+
+
+def edited_tags(file: FileRecord) -> tuple[str, ...] | None:
+    """A file's tags after the user's edits. None is untagged, which no photo with an edit is."""
+    if not file.edits:
+        return file.tags
+    removed = {folded(tag) for tag, added in file.edits if not added}
+    kept = (tag for tag in file.tags or () if folded(tag) not in removed)
+    return (*kept, *(tag for tag, added in file.edits if added))
 
 
 def with_rules(settings: Settings, ignore: Iterable[str], merge: Mapping[str, str]) -> Settings:

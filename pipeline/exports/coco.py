@@ -25,8 +25,7 @@ def export_coco(selection: Selection, out: Path) -> None:
         "info": {"description": "Masks predicted by patchkin from image-level tags"},
         "licenses": [],
         "categories": [
-            {"id": value, "name": name, "supercategory": ""}
-            for value, name in selection.trained.vocabulary.names.items()
+            {"id": value, "name": name, "supercategory": ""} for value, name in selection.classes.items() if value
         ],
         "images": [
             {

@@ -1,7 +1,7 @@
 """CVAT's "Segmentation mask 1.1": a zip to upload as the annotations of a task that has the same photos."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -9,7 +9,6 @@ import numpy as np
 
 from patchkin.pipeline.exports.selection import Selection
 from patchkin.pipeline.ingest.sources import Member
-from patchkin.pipeline.inputs.tags.vocabulary import VOID
 from patchkin.pipeline.masks.pictures import colours
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
@@ -20,7 +19,7 @@ def export_cvat(selection: Selection, out: Path) -> None:
         return " ".join(member.stem.replace("\\", "_").splitlines()), *mask_files(mask)
 
     with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr("labelmap.txt", label_map(selection.trained.class_names))
+        archive.writestr("labelmap.txt", label_map(selection.classes))
         stems = []
         for stem, by_class, by_object in selection.each(convert):
             archive.writestr(f"SegmentationClass/{stem}.png", by_class)
@@ -29,15 +28,14 @@ def export_cvat(selection: Selection, out: Path) -> None:
         archive.writestr("ImageSets/Segmentation/default.txt", "".join(f"{stem}\n" for stem in stems))
 
 
-def label_map(names: Sequence[str]) -> str:
+def label_map(names: Mapping[int, str]) -> str:
     lines: dict[str, str] = {}
-    for value, name in enumerate(names):
-        if value != VOID:
-            name = name.replace(":", "_")  # a colon separates fields, and a leading # starts a comment
-            name = f"_{name}" if name.startswith("#") else name
-            while name in lines:
-                name += "_"
-            lines[name] = f"{name}:{','.join(map(str, colours()[value]))}::\n"
+    for value, name in names.items():
+        name = name.replace(":", "_")  # a colon separates fields, and a leading # starts a comment
+        name = f"_{name}" if name.startswith("#") else name
+        while name in lines:
+            name += "_"
+        lines[name] = f"{name}:{','.join(map(str, colours()[value]))}::\n"
     return "".join(lines.values())
 
 

@@ -32,6 +32,11 @@ class Selection:
     def members(self) -> list[Member]:
         return [member for member in self.trained.members if self.batch in (None, member.photo.batch)]
 
+    @property
+    def classes(self) -> dict[int, str]:
+        """By mask value, those that the model can paint. A label that was merged, ignored or emptied is not one."""
+        return {value: self.trained.class_names[value] for value in sorted(self.trained.model.values.tolist())}
+
     def each(self, convert: Callable[[Member, Ints, Pixels], T]) -> Iterator[T]:
         """Convert each member's mask and confidence, on all cores and in order."""
 

@@ -70,7 +70,7 @@ def test_masks_survive_png(mask, palette):
 @given(MASKS)
 def test_masks_survive_cvat(mask):
     by_class, _ = mask_files(mask)
-    assert from_colours(by_class, label_map([str(value) for value in range(1000)])) == mask.astype(str).tolist()
+    assert from_colours(by_class, label_map({n: str(n) for n in range(1000)})) == mask.astype(str).tolist()
 
 
 def test_png_has_upright_copies_and_plain_masks(grown, tmp_path):

@@ -10,11 +10,11 @@ from patchkin.errors import InputError, UnreadableError
 from patchkin.files import digest_of
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.evaluate.scoring import summarise, tally
-from patchkin.pipeline.inputs.folders import PhotoFile, find_companions
+from patchkin.pipeline.inputs.folders import PhotoFile, find_companions, find_photos
 from patchkin.pipeline.inputs.photos import decode
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 from patchkin.pipeline.inputs.text import folded
-from patchkin.pipeline.inputs.truth import Classes, read_truth
+from patchkin.pipeline.inputs.truth import Classes, read_truth, settle_white
 from patchkin.pipeline.masks.predict import Request, requests_for
 from patchkin.pipeline.masks.snapshot import Snapshot, trained_snapshot
 from patchkin.pipeline.maths.arrays import Ints
@@ -37,6 +37,9 @@ def score_requests(
     classes = Classes.read(classes_file)
     paths, stems = [request.path for request in requests], [request.stem for request in requests]
     truths = find_companions(masks, paths, stems, "mask")
+    listing = find_photos(masks)
+    others = sorted({listing.folder / path for path in listing.paths} - set(truths.values()))
+    classes = settle_white(classes, list(truths.values()), others, reporter)
     if without := [request.path for request in requests if request.path not in truths]:
         reporter.warn(f"Not scored, for want of a mask: {counted(len(without), 'photo')} ({some_of(without)}).")
     requests = [request for request in requests if request.path in truths]

@@ -17,9 +17,9 @@ PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .bmp .gif .ppm .pgm .pbm .pnm .heic .heif .hif .avif .jp2".split()
 )
 MAX_FILE_MEGABYTES = 2_000
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
-_ENDING = re.compile(r"[_.-](gt|mask|label|labels|seg)$")
+_ENDING = re.compile(r"[_.-](gt|mask|label|labels|seg)$", re.IGNORECASE)
 
 
 @dataclass
@@ -84,6 +84,21 @@ def find_photos(where: Path) -> Listing:
     return listing
 
 
+def files_below(folder: Path, prefix: str = "", ancestors: frozenset[Path] = frozenset()) -> list[str]:
+    """The paths of all files, of any kind and patchkin's own too, apart from hidden ones."""
+    if (real := folder.resolve()) in ancestors:  # a link back up the tree
+        return []
+    try:
+        names = sorted(name for name in os.listdir(folder) if name[0] != "." and name not in SYSTEM_FOLDERS)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed: {error.strerror}.") from error
+    paths = []
+    for name in names:
+        inner = folder / name
+        paths += files_below(inner, f"{prefix}{name}/", ancestors | {real}) if inner.is_dir() else [prefix + name]
+    return paths
+
+
 def fingerprint(path: Path) -> str:
     """Changes whenever the file does. Copying tools can keep the modification time, but not the change time."""
     status = path.stat()
@@ -95,7 +110,7 @@ def _walk(listing: Listing, prefix: str, ancestors: frozenset[Path]) -> None:
     if folder in ancestors:  # a link back up the tree
         return
     try:
-        passed_over = owned_names(folder) | _SYSTEM_FOLDERS
+        passed_over = owned_names(folder) | SYSTEM_FOLDERS
         entries = [entry for entry in os.scandir(folder) if entry.name not in passed_over and entry.name[0] != "."]
     except OSError as error:
         listing.skipped[prefix or "."] = f"it cannot be listed: {error.strerror}"
@@ -115,11 +130,21 @@ def _walk(listing: Listing, prefix: str, ancestors: frozenset[Path]) -> None:
 def find_companions(folder: Path, paths: Sequence[str], stems: Sequence[str], kind: str) -> dict[str, Path]:
     """The file of each photo that has one: under the photo's name, perhaps with an ending such as _GT."""
     listing = find_photos(folder)
+    if not (found := companions_among(listing.paths, paths, stems, kind)):
+        raise InputError(
+            f"No {kind} in {folder} matches a photo: it has {listing.paths[0]!r},"
+            f" and the photos have names like {paths[0]!r}."
+        )
+    return {path: listing.folder / name for path, name in found.items()}
+
+
+def companions_among(names: Sequence[str], paths: Sequence[str], stems: Sequence[str], kind: str) -> dict[str, str]:
+    """As `find_companions`, among the files of these names."""
     exact, shortened = defaultdict(list), defaultdict(list)
-    for path in listing.paths:
-        stem = folded(str(PurePosixPath(path).with_suffix("")))
-        exact[stem].append(path)
-        shortened[_ENDING.sub("", stem)].append(path)
+    for name in names:
+        stem = folded(stem_of(name))
+        exact[stem].append(name)
+        shortened[without_ending(stem)].append(name)
 
     found = {}
     for path, stem in zip(paths, stems, strict=True):
@@ -129,10 +154,14 @@ def find_companions(folder: Path, paths: Sequence[str], stems: Sequence[str], ki
         if len(matches) > 1:
             raise InputError(f"The {kind} of {path} could be {some_of(matches)}; keep only one.")
         if matches:
-            found[path] = listing.folder / matches[0]
-    if not found:
-        raise InputError(
-            f"No {kind} in {folder} matches a photo: it has {listing.paths[0]!r},"
-            f" and the photos have names like {paths[0]!r}."
-        )
+            found[path] = matches[0]
     return found
+
+
+def stem_of(path: str) -> str:
+    """With its folders."""
+    return str(PurePosixPath(path).with_suffix(""))
+
+
+def without_ending(stem: str) -> str:
+    return _ENDING.sub("", stem)

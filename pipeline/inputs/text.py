@@ -1,9 +1,11 @@
 """Reading and comparing users' text."""
 
 import unicodedata
+import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from patchkin.errors import InputError
+from patchkin.errors import InputError, first_line
 
 # What editors and spreadsheets save. Among all code pages, a few accented letters are too little to tell by.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -13,15 +15,43 @@ _INVISIBLE = dict.fromkeys(
 )
 
 
-def read_bytes(path: Path, megabytes: int) -> bytes:
-    if not path.is_file():
+@dataclass(frozen=True)
+class Zipped:
+    """A file within an open zip."""
+
+    archive: zipfile.ZipFile
+    entry: zipfile.ZipInfo
+    shown: str
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def read_bytes(self) -> bytes:
+        # Only these two can be stopped at the size that the zip states.
+        if self.entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{self} is compressed in an unusual way; unpack the zip first.")
+        try:
+            with self.archive.open(self.entry) as file:
+                return file.read(self.entry.file_size + 1)
+        except Exception as error:  # damage, or a password, comes as many kinds of error
+            raise InputError(f"{self} cannot be unpacked: {first_line(error)}.") from error
+
+
+File = Path | Zipped
+
+
+def read_bytes(path: File, megabytes: int) -> bytes:
+    if isinstance(path, Path) and not path.is_file():
         raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > megabytes * 10**6:
+    if (path.stat().st_size if isinstance(path, Path) else path.entry.file_size) > megabytes * 10**6:
         raise InputError(f"{path} is larger than the limit of {megabytes} MB.")
-    return path.read_bytes()
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def read_text(path: Path, megabytes: int) -> str:
+def read_text(path: File, megabytes: int) -> str:
     import chardet  # `status` has no need to wait for it
 
     content = read_bytes(path, megabytes)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -21,6 +21,8 @@ Rows = list[tuple[str, list[str]]]
 
 _FULL_PATH = re.compile(r"\s*([/\\]|[a-zA-Z]:[/\\]|[a-zA-Z][\w+.-]+://)")
 _PLAIN_NAME = re.compile(r"[\w/.:+-]*", re.ASCII)
+_UPLOAD = re.compile(r"(?:\w+://[^/]+)?/data/upload/(?:\d+/)?(?P<stored>(?:[0-9a-f]{8}-)?(?P<name>[^/]+))")
+"""Where Label Studio keeps an uploaded photo, under a random prefix."""
 _DIGITS = re.compile(r"\d+")
 _GENERIC_FOLDERS = {"image", "images", "img", "imgs", "jpegimages", "photo", "photos", "picture", "pictures"}
 
@@ -65,15 +67,27 @@ class PhotoNames:
             for parent in {(), spelling.folders[-1:] or ("",)}:
                 self._by_stem[_number_free(spelling.stem)][parent].append((path, spelling))
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
+        if not isinstance(name, str):
+            return False
         # A large table is mostly rows of other photos, and plain names among them need no closer look.
-        if _PLAIN_NAME.fullmatch(name) and _rough_stem(name.lower()) not in self._rough_stems:
+        plain = _PLAIN_NAME.fullmatch(name) and "/upload/" not in name
+        if plain and _rough_stem(name.lower()) not in self._rough_stems:
             return False
         return name in self._exact or bool(self._match(name).paths)
 
     def assign(self, rows: Rows) -> tuple[dict[str, list[str]], list[str]]:
         """The tags of each photo that has a row, and the names that mean no photo."""
-        matches = {name: self._match(name) for name, _ in rows}
+        meant = self.meant((name for name, _ in rows), "give its path in full", "The row for ")
+        tags: dict[str, list[str]] = defaultdict(list)
+        for name, row_tags in rows:
+            if name in meant:
+                tags[meant[name]].extend(row_tags)
+        return dict(tags), list(dict.fromkeys(name for name, _ in rows if name not in meant))
+
+    def meant(self, names: Iterable[str], remedy: str, subject: str = "") -> dict[str, str]:
+        """The photo of each name that has one. `subject` and `remedy` frame the error for a name that has several."""
+        matches = {name: self._match(name) for name in names}
         # When some rows name this very folder ("val/1.jpg"), those that name another ("train/1.jpg") mean it.
         depths = {self._depth(name, match) for name, match in matches.items() if not match.elsewhere} - {0}
         for name, match in matches.items():
@@ -83,22 +97,30 @@ class PhotoNames:
         claims: dict[str, list[str]] = defaultdict(list)
         for name, match in matches.items():
             if len(match.paths) > 1:
-                raise InputError(f"The row for {name!r} could mean {some_of(match.paths)}; give its path in full.")
+                raise InputError(f"{subject}{name!r} could mean {some_of(match.paths)}; {remedy}.")
             if match.paths:
                 claims[match.paths[0]].append(name)
-        meant = {name: path for path, names in claims.items() for name in _closest(path, names, matches)}
-
-        tags: dict[str, list[str]] = defaultdict(list)
-        for name, row_tags in rows:
-            if name in meant:
-                tags[meant[name]].extend(row_tags)
-        return dict(tags), [name for name in matches if name not in meant]
+        return {name: path for path, rivals in claims.items() for name in _closest(path, rivals, matches)}
 
     def _match(self, name: str) -> _Match:
         if name in self._exact:
             return _Match([name])
         match = self._loose_match(name)
+        if not match.paths and (upload := _UPLOAD.fullmatch(unquote(name))):
+            paths = self._loose_match(upload["stored"]).paths or self._uploads.get(folded(upload["name"]))
+            # Two uploads of one name may be different photos, as two folders' are.
+            return _Match(paths or self._loose_match(upload["name"]).paths, elsewhere=(upload["stored"],))
         return match if match.paths or "%" not in name else self._loose_match(unquote(name))
+
+    @cached_property
+    def _uploads(self) -> dict[str, list[str]]:
+        """The photos by the names that uploading leaves them: with no folders, spaces or punctuation."""
+        paths = defaultdict(list)
+        for path in self.paths:
+            name = re.sub(r"[^-\w.]", "", folded(path.rpartition("/")[2]).replace(" ", "_"))
+            for spelling in {name, name.rpartition(".")[0]}:
+                paths[spelling].append(path)
+        return paths
 
     def _loose_match(self, name: str) -> _Match:
         wanted = _spelling(name)

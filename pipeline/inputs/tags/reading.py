@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkin.errors import InputError
+from patchkin.pipeline.inputs.annotations.documents import MAX_JSON_MEGABYTES, json_values
+from patchkin.pipeline.inputs.annotations.reading import FORMATS, json_annotations, read_annotations
+from patchkin.pipeline.inputs.annotations.shapes import Annotations
+from patchkin.pipeline.inputs.bundles import open_bundle
 from patchkin.pipeline.inputs.folders import Listing
-from patchkin.pipeline.inputs.tags.annotations import json_tags, voc_tags
 from patchkin.pipeline.inputs.tags.columns import Layout, table_tags
-from patchkin.pipeline.inputs.tags.grids import no_match, text_grid, workbook_grid
+from patchkin.pipeline.inputs.tags.grids import MAX_TABLE_MEGABYTES, no_match, text_grid, workbook_grid
 from patchkin.pipeline.inputs.tags.names import PhotoNames, TagList
-from patchkin.pipeline.inputs.text import tidy
+from patchkin.pipeline.inputs.tags.records import record_grid
+from patchkin.pipeline.inputs.text import folded, tidy
 from patchkin.pipeline.reporting import Reporter, counted
 
 
@@ -48,14 +52,28 @@ def read_tags(
 
 
 def _tag_list(path: Path, photos: PhotoNames, layout: Layout) -> TagList:
-    match ".xml" if path.is_dir() else path.suffix.lower():
-        case ".xml":
-            return voc_tags(path, photos)
+    match suffix := "/" if path.is_dir() else path.suffix.lower():
+        case "/" | ".zip" | ".xml":
+            with open_bundle(path) as bundle:
+                if annotations := read_annotations(bundle, photos, outlines=False):
+                    return _tags_of(annotations)
+            raise InputError(f"{path} holds no annotations from {FORMATS}. If the tags are in a table, name that file.")
         case ".json" | ".jsonl" | ".ndjson":
-            return json_tags(path, photos, layout)
+            megabytes = MAX_JSON_MEGABYTES if suffix == ".json" else MAX_TABLE_MEGABYTES
+            values = list(json_values(path, megabytes, outlines=False))
+            if annotations := json_annotations(path, values, photos):
+                return _tags_of(annotations)
+            return table_tags(record_grid(path, values, photos), layout)
         case ".xlsx" | ".xlsm":
             return table_tags(workbook_grid(path, photos), layout)
         case ".xls" | ".ods" | ".numbers":
             raise InputError(f"{path} is in a spreadsheet format that patchkin does not read; save it as xlsx or CSV.")
         case _:
             return table_tags(text_grid(path, photos), layout)
+
+
+def _tags_of(annotations: Annotations) -> TagList:
+    """A `void` shape says to ignore its pixels, so it is no tag."""
+    void = {tag for tag in {tag for entry in annotations.entries for tag in entry.tags} if folded(tag) == "void"}
+    rows = [(name, [tag for tag in tags if tag not in void] if void else tags) for name, tags, _ in annotations.entries]
+    return TagList(rows, annotations.reading, annotations.doubts)

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
@@ -21,7 +21,7 @@ neo4j:
 	@exec $(PYTHON) scripts/neo4j_server.py
 
 $(VENV)/created:
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "patchkin needs Python 3.11 to 3.14; try make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14) and "patchkin needs Python 3.14; give its path as make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
 	@touch $@
 

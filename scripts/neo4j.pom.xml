@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.neo4j</groupId>
       <artifactId>neo4j</artifactId>
-      <version>5.26.30</version>
+      <version>2026.10.2</version>
     </dependency>
   </dependencies>
 </project>

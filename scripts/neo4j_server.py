@@ -1,4 +1,4 @@
-"""A throwaway Neo4j on 127.0.0.1, for machines without Docker. It needs Java 17 or 21, Maven, and no Python package.
+"""A throwaway Neo4j on 127.0.0.1, for machines without Docker. It needs Java 25, Maven, and no Python package.
 
 As a script it serves on $NEO4J_PORT with $NEO4J_PASSWORD until it is interrupted, then deletes its data.
 """
@@ -67,7 +67,7 @@ class Server:
         places = f"--home-dir={self.home}", f"--config-dir={self.home / 'conf'}"
         log = self.home / "console.log"
         with log.open("w") as output:
-            command = self._java("org.neo4j.server.CommunityEntryPoint", *places, "--console-mode")
+            command = self._java("org.neo4j.server.Neo4jCommunity", *places, "--console-mode")
             self.process = subprocess.Popen(command, env=self._environment, stdout=output, stderr=output)
         deadline = time.monotonic() + START_SECONDS
         while "Started." not in log.read_text():

@@ -8,6 +8,8 @@ from patchkin.errors import ModelError, first_line
 from patchkin.pipeline.reporting import Reporter
 
 WEIGHTS_FILE = "model.safetensors"
+LONGEST_TIMEOUT = 2**31 // 1000
+"""In seconds. The hub takes any from its environment variable, but a longer one overflows its transport's poll."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,12 @@ def local_weights(checkpoint: Checkpoint, folder: Path) -> Path:
 
 def hub_weights(checkpoint: Checkpoint, reporter: Reporter) -> Path:
     """The checkpoint's file from the hub's cache, downloaded if this is its first use."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     path = try_to_load_from_cache(checkpoint.repository, WEIGHTS_FILE, revision=checkpoint.revision)
     if not isinstance(path, str):
         reporter.warn(f"Downloading {checkpoint.repository} ({checkpoint.megabytes} MB). This happens once.")
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
         try:
             path = hf_hub_download(checkpoint.repository, WEIGHTS_FILE, revision=checkpoint.revision)
         except Exception as error:  # the hub passes on the errors of three different transports

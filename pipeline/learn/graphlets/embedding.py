@@ -23,7 +23,7 @@ def layout_term(bases: Floats, photo: Ints, weights: Floats) -> LinearOperator:
     inner_products = []
     for own in np.split(bases, np.flatnonzero(np.diff(photo)) + 1):
         centring = np.eye(len(own)) - 1 / len(own)
-        inner_products.append(-centring @ golub_werman(own, own) @ centring / 2)  # Eq. 6
+        inner_products.append(sparse.coo_array(-centring @ golub_werman(own, own) @ centring / 2))  # Eq. 6
     scaling = sparse.diags_array(weights)
     return aslinearoperator(scaling @ sparse.block_diag(inner_products, "csr") @ scaling)
 

@@ -45,7 +45,9 @@ def test_indices_are_never_read_as_brightness(read):
     ],
 )
 def test_colours_are_matched_exactly(read, classes):
-    for image in (Image.fromarray(COLOURS), Image.fromarray(COLOURS).quantize(4)):
+    with_palette = Image.fromarray(np.uint8([[3, 2], [1, 0]]))
+    with_palette.putpalette(COLOURS.reshape(4, 3)[::-1].tobytes())
+    for image in (Image.fromarray(COLOURS), with_palette):
         assert read(image, classes) == [[0, 1], [2, -1]]
 
 

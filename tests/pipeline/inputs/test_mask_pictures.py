@@ -97,8 +97,8 @@ def test_part_of_an_output_folder_keeps_its_place(folder):
 
 def test_a_cvat_export_comes_back_exactly(tmp_path):
     mask, member = MASK % 255, SimpleNamespace(stem="день 1/a.v2")
-    trained = SimpleNamespace(class_names=NAMES)
-    export_cvat(SimpleNamespace(trained=trained, each=lambda convert: [convert(member, mask, 0)]), tmp_path / "x.zip")
+    selection = SimpleNamespace(classes=dict(enumerate(NAMES)), each=lambda convert: [convert(member, mask, 0)])
+    export_cvat(selection, tmp_path / "x.zip")
     zipfile.ZipFile(tmp_path / "x.zip").extractall(tmp_path / "unpacked")
     for where in ("x.zip", "unpacked", "unpacked/SegmentationClass"):
         assert read(tmp_path / where, ["день 1/a.v2.jpg"]) == {"день 1/a.v2.jpg": mask.tolist()}

@@ -46,10 +46,18 @@ _LABELLED = {"label": str, "confidence": float}
 _TRAINED = {"runner_up": str, "fixed": bool, "segment": int}
 _PLACED = dict.fromkeys(("area", "x", "y", "left", "top", "right", "bottom"), float)
 
-IMAGE = Nodes("Image", {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool}, page=500)
+IMAGE_HEALTH = {"marked_area": float, "priority": float}
+LABEL_HEALTH = {"marked_photos": int, "iou": float, "checked_on": str, "doubt": str}
+"""Training fills in both."""
+
+IMAGE = Nodes(
+    "Image",
+    {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool, **IMAGE_HEALTH},
+    page=500,
+)
 REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED, **_TRAINED}, page=100 * REGIONS_PER_PHOTO)
 COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED, "priority": float}, page=200)
-LABEL = Nodes("Label", {"value": int, "name": str}, page=100)
+LABEL = Nodes("Label", {"value": int, "name": str, **LABEL_HEALTH}, page=100)
 
 HAS_REGION = Edges("HAS_REGION", IMAGE, REGION)
 TAGGED = Edges("TAGGED", IMAGE, LABEL)

@@ -2,7 +2,19 @@
 
 from patchkin.errors import InputError, ModelError, PatchkinError, QueryError, StoreError, WorkspaceError
 from patchkin.pipeline.reporting import Reporter
-from patchkin.pipeline.results import Changes, ClassScore, Evaluation, Fix, Ingested, Renamed, Status, Tagged, Written
+from patchkin.pipeline.results import (
+    Changes,
+    ClassScore,
+    Evaluation,
+    Fix,
+    Health,
+    Ingested,
+    LabelHealth,
+    Renamed,
+    Status,
+    Tagged,
+    Written,
+)
 from patchkin.workspace import Workspace
 
 __all__ = [
@@ -10,8 +22,10 @@ __all__ = [
     "ClassScore",
     "Evaluation",
     "Fix",
+    "Health",
     "Ingested",
     "InputError",
+    "LabelHealth",
     "ModelError",
     "PatchkinError",
     "QueryError",

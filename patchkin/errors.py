@@ -15,6 +15,10 @@ class UnreadableError(InputError):
     """One file cannot be decoded. The message gives the reason, without the file's name."""
 
 
+class NothingToLearnError(InputError):
+    """Neither tags nor marks tell any label from the rest."""
+
+
 class WorkspaceError(PatchkinError):
     """The workspace is missing, busy, untrained or of an unknown format."""
 

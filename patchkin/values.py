@@ -15,6 +15,13 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or ())
 
 
+def numbers(option: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between them, not {text!r}.") from None
+
+
 def query_parameters(question: str, texts: list[str] | None) -> dict[str, Any]:
     """A named query declares its parameters' types. For Cypher they must be guessed."""
     given = pairs("--param", texts)
@@ -29,7 +36,7 @@ def _cypher_value(text: str) -> Any:
         return text
 
 
-def plain_rows(frame: "pd.DataFrame") -> list[list[Any]]:
+def plain_rows(frame: pd.DataFrame) -> list[list[Any]]:
     """Python's own values, with None for what is missing."""
     return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
 

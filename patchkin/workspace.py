@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
 
@@ -24,12 +24,12 @@ from patchkin.pipeline.options import (
     only,
 )
 from patchkin.pipeline.reporting import Reporter
-from patchkin.pipeline.results import Changes, Evaluation, Fix, Ingested, Renamed, Status, Tagged, Written
+from patchkin.pipeline.results import Changes, Evaluation, Fix, Health, Ingested, Renamed, Status, Tagged, Written
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,6 +57,10 @@ class Workspace:
         self.folder = as_path(folder).absolute()
         self._storage = Storage(self.folder)
         self._reporter = reporter or Reporter()
+        if self._storage.format == 2:
+            from patchkin.pipeline.migration import migrate
+
+            migrate(self._storage, self._reporter)
 
     @property
     def exists(self) -> bool:
@@ -65,17 +69,19 @@ class Workspace:
     def run(
         self, photos: PathLike, tags: PathLike | None = None, out: PathLike = DEFAULT_OUT, **options: Unpack[RunOptions]
     ) -> Written:
-        """Ingest, train, and write a mask for every photo in the workspace."""
+        """Ingest, train, and write a mask for every photo in the workspace. Masks edited in `out` are taught."""
         from patchkin.pipeline.ingest.stage import ingest
         from patchkin.pipeline.learn.stage import train
         from patchkin.pipeline.masks.outputs import check_output, follow_renames, owner_of
         from patchkin.pipeline.masks.predict import write_own_masks
+        from patchkin.pipeline.teach.edits import teach_edits
 
         given = checked(options, RunOptions)
         check_output(as_path(out), owner_of(self._identity(), self.folder))
         ingested = self._run(ingest, as_path(photos), _optional(tags), only(given, IngestOptions), fill_graph=False)
-        self._run(train, only(given, TrainOptions))
         follow_renames(self._storage, as_path(out))
+        self._run(teach_edits, as_path(out))
+        self._run(train, only(given, TrainOptions))
         written = self._run(write_own_masks, as_path(out), given)
         return Written(written.folder, written.masks, ingested.skipped | written.skipped)
 
@@ -135,28 +141,70 @@ class Workspace:
         paths = as_path(photos), _optional(tags), as_path(masks), as_path(classes)
         return self._run(evaluate, *paths, checked(options, ModelOptions))
 
+    def teach(
+        self,
+        masks: PathLike | Mapping[Any, ArrayLike],
+        classes: PathLike | Sequence[str] | None = None,
+        *,
+        partial: bool = False,
+        dry_run: bool = False,
+        apply: bool = True,
+    ) -> Changes:
+        """Learn from masks, polygons or boxes: a file or folder of them, or arrays by the path of their photo.
+
+        `classes` names the masks' values: a file for files, and for arrays a list, by default `classes()`.
+        Negative values and 255 are unmarked. With `partial`, so is all that lies outside the shapes.
+        """
+        from patchkin.pipeline.teach.drawings import teach
+
+        given = {as_path(path): mask for path, mask in masks.items()} if isinstance(masks, Mapping) else as_path(masks)
+        names = as_path(classes) if isinstance(classes, str | os.PathLike) else classes
+        return self._run(teach, given, names, partial=partial, dry_run=dry_run, apply=apply)
+
     def fix(
         self,
         label: str,
         *,
         region: int | None = None,
         community: int | None = None,
+        photo: PathLike | None = None,
+        at: Sequence[float] | None = None,
+        box: Sequence[float] | None = None,
         dry_run: bool = False,
         apply: bool = True,
     ) -> Changes:
-        """Give a region or a whole community a label, or "background", and let that spread to what is like it.
+        """Give a label, or "background", to a region, a community, or a place in a photo, and learn from that.
 
+        The place is in upright pixels: `at` is (x, y), and `box` is (left, top, right, bottom).
         With `apply=False` the fix is only recorded, which is quick. `apply_fixes` or `train` then applies all at once.
         """
-        from patchkin.pipeline.teach.fixes import fix
+        from patchkin.pipeline.teach.fixes import make
+        from patchkin.pipeline.teach.places import proposed
 
-        return self._run(fix, label, region, community, dry_run=dry_run, apply=apply)
+        record, marks = self._repairing(
+            lambda: proposed(
+                self._storage, label, region=region, community=community, photo=_optional(photo), at=at, box=box
+            )
+        )
+        return self._run(make, record, marks, dry_run=dry_run, apply=apply)
 
     def undo_fix(self, *, dry_run: bool = False, apply: bool = True) -> Changes:
         """Take back the last fix."""
-        from patchkin.pipeline.teach.fixes import undo
+        from patchkin.pipeline.teach.fixes import take_back
 
-        return self._run(undo, dry_run=dry_run, apply=apply)
+        return self._run(take_back, None, dry_run=dry_run, apply=apply)
+
+    def remove_fix(self, number: int, *, dry_run: bool = False, apply: bool = True) -> Changes:
+        """Take back the fix with this id."""
+        from patchkin.pipeline.teach.fixes import take_back
+
+        return self._run(take_back, number, dry_run=dry_run, apply=apply)
+
+    def health(self) -> Health:
+        """Each label's estimated IoU, which labels tags cannot pin down, and the photo most worth marking."""
+        from patchkin.pipeline.explore.health import health
+
+        return self._repairing(lambda: health(self._storage))
 
     def apply_fixes(self) -> Changes:
         """Bring the model up to date, and say which photos that changed."""
@@ -167,7 +215,7 @@ class Workspace:
     def fixes(self) -> list[Fix]:
         """The fixes in force, oldest first."""
         self._storage.current()
-        return [Fix.of(record) for record in self._storage.ledger.fixes()]
+        return [Fix(*record) for record in self._storage.ledger.fixes()]
 
     def serve(self, port: int = DEFAULT_PORT) -> None:
         """Serve the dashboard on this machine's loopback address, until interrupted. Port 0 takes any free one.

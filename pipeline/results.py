@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
-
-from patchkin.graphstore.workspace.ledger import FixRecord
 
 
 @dataclass
@@ -73,14 +70,16 @@ class Fix:
     made: str
     """When, in ISO 8601."""
     kind: str
-    """Either region or community."""
-    target: int
-    label: str
+    """One of click, box, region, community, teach and edit."""
+    target: int | None
+    """The id that its region, community or photo had, if it has just one."""
+    label: str | None
+    """None for teach and edit, which may have many."""
     regions: int
-
-    @classmethod
-    def of(cls, record: FixRecord) -> Self:
-        return cls(record.id, record.made, record.kind, record.target, record.label, len(record.points))
+    """How many a fix of a region or community covers."""
+    photos: int
+    source: str | None
+    """The photo that was named, or the file or folder that was taught."""
 
 
 @dataclass(frozen=True)
@@ -135,3 +134,27 @@ class Renamed:
     new: str
     value: int
     """The label's mask value, which stays."""
+
+
+@dataclass(frozen=True)
+class LabelHealth:
+    name: str
+    marked_photos: int
+    iou: float | None
+    """In percent, estimated by leaving marked photos out. None is unchecked."""
+    checked_on: str | None
+    """Either "masks", or "spots" where there are not two whole masks, which makes the estimate rough."""
+    doubt: str | None
+    """Why tags alone cannot pin the label down, if that shows."""
+
+
+@dataclass(frozen=True)
+class Health:
+    labels: list[LabelHealth]
+    photo_to_mark: str | None
+    """The path of the one most worth marking."""
+
+    @property
+    def in_doubt(self) -> list[LabelHealth]:
+        """The labels that tags cannot pin down, and that no masks have checked."""
+        return [label for label in self.labels if label.doubt and label.checked_on != "masks"]

@@ -36,7 +36,7 @@ class NamedQuery:
                 values[name] = kind(values[name])
                 if kind is int and not 0 <= values[name] <= LARGEST_NUMBER:
                     raise ValueError
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 raise ValueError(
                     f"The parameter {name!r} of {self.name} is a whole number from 0 up, not {values[name]!r}."
                 ) from None

@@ -55,7 +55,7 @@ class EmbeddedGraph:
         try:
             self._opened()
             return self._path.stat().st_size > 0  # an empty file opens, as a graph without tables
-        except (StoreError, FileNotFoundError):
+        except StoreError, FileNotFoundError:
             return False
 
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
@@ -79,7 +79,7 @@ class EmbeddedGraph:
         return frame(*answer)
 
     @contextmanager
-    def edit(self) -> Iterator["_Builder"]:
+    def edit(self) -> Iterator[_Builder]:
         self.check()
         self.close()
         with replacing(self._path) as scratch, _explained(StoreError):

@@ -68,7 +68,7 @@ class Neo4jGraph:
         return self._bolt.read(query.cypher, parameters, query)
 
     @contextmanager
-    def edit(self) -> Iterator["Neo4jGraph"]:
+    def edit(self) -> Iterator[Neo4jGraph]:
         self.check()
         for name, key in [("Patchkin", "id"), *((nodes.name, nodes.key) for nodes in NODES)]:
             self._bolt.run(statement("neo4j/constrain", table=name, key=key))

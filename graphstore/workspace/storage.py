@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,7 +19,11 @@ if TYPE_CHECKING:  # they bring in NumPy or pandas, which `status` has no need t
     from patchkin.graphstore.workspace.generations import Generation
 
 CATALOGUE, FEATURES, GENERATIONS, LOCK = "catalogue.sqlite", "features", "generations", "writer.lock"
-FIXES, HISTORY = "fixes.sqlite", "history.txt"
+FIXES, HISTORY, GRAPH = "fixes.sqlite", "history.txt", "graph.lbug"
+
+
+def generation_folder(root: Path, number: int) -> Path:
+    return root / GENERATIONS / f"{number:06}"
 
 
 class Reader(Catalogue):
@@ -31,7 +35,7 @@ class Reader(Catalogue):
 
     @property
     def folder(self) -> Path:
-        return self.root / GENERATIONS / f"{self.state.generation:06}"
+        return generation_folder(self.root, self.state.generation)
 
     @property
     def model_file(self) -> Path:
@@ -54,7 +58,7 @@ class Reader(Catalogue):
         if (store := store or self.settings.store) == EMBEDDED:
             from patchkin.graphstore.engines.embedded import EmbeddedGraph
 
-            return closing(EmbeddedGraph(self.folder / "graph.lbug"))
+            return closing(EmbeddedGraph(self.folder / GRAPH))
         from patchkin.graphstore.engines.server import Lineage, Neo4jGraph
 
         history = (self.root / HISTORY).read_bytes() if (self.root / HISTORY).is_file() else b""
@@ -76,6 +80,14 @@ class Storage:
     @property
     def exists(self) -> bool:
         return (self.root / CATALOGUE).is_file()
+
+    @property
+    def format(self) -> int | None:
+        """None if there is no catalogue that can be read. Whatever needs one then says why."""
+        if self.exists:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self.root / CATALOGUE, timeout=60)) as database:
+                return database.execute("PRAGMA user_version").fetchone()[0]
+        return None
 
     def require(self) -> None:
         if not self.exists:

@@ -14,8 +14,10 @@ from typer import Argument, Option
 
 from patchkin.cli import options as o
 from patchkin.cli.output import (
+    show_advice,
     show_changes,
     show_evaluation,
+    show_health,
     show_ingested,
     show_json,
     show_renamed,
@@ -30,7 +32,7 @@ from patchkin.pipeline.reporting import counted
 from patchkin.pipeline.results import Fix
 from patchkin.queries.named import named_queries
 from patchkin.terminal import printable, tell
-from patchkin.values import plain_rows, query_parameters
+from patchkin.values import numbers, plain_rows, query_parameters
 from patchkin.workspace import DEFAULT_OUT, DEFAULT_PORT, DEFAULT_WORKSPACE, QUERY_SECONDS, Workspace
 
 app = typer.Typer(
@@ -67,7 +69,9 @@ def run(
     if dry_run:
         show_ingested(_opened(workspace).ingest(photos, tags, dry_run=True, **only(options, IngestOptions)), dry_run)
     else:
-        show_written(_opened(workspace).run(photos, tags, out, **options))
+        opened = _opened(workspace)
+        show_written(opened.run(photos, tags, out, **options))
+        show_advice(opened.health())
 
 
 @app.command()
@@ -154,28 +158,57 @@ def query(
 
 
 @app.command()
+def teach(
+    masks: Annotated[
+        Path, Argument(metavar="MASKS", help="Mask pictures, or shapes from COCO, VOC, YOLO, CVAT or Label Studio.")
+    ],
+    classes: Annotated[Path | None, Option(metavar="FILE", help="Line n names value n. Often it is found.")] = None,
+    partial: Annotated[bool, Option("--partial", help="What lies outside the shapes is not background.")] = False,
+    dry_run: o.DryRun = False,
+    workspace: o.Folder = DEFAULT_WORKSPACE,
+    as_json: o.AsJson = False,
+) -> None:
+    """Learn from masks, polygons or boxes on a few of the photos."""
+    opened = _opened(workspace)
+    changes = opened.teach(masks, classes, partial=partial, dry_run=dry_run)
+    show_changes(changes, undone=False, dry_run=dry_run, as_json=as_json)
+    if not (dry_run or as_json) and opened.status().trained:
+        show_health(opened.health())
+
+
+@app.command()
 def fix(
-    label: Annotated[str | None, Option(metavar="NAME", help="A label, or background.")] = None,
-    community: Annotated[int | None, Option(metavar="ID", help="Fix all of this community's regions.")] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="A label, old or new, or background.")] = None,
+    photo: Annotated[Path | None, Option(metavar="PATH", help="The photo for --at or --box.")] = None,
+    at: Annotated[str | None, Option(metavar="X,Y", help="A point, in upright pixels.")] = None,
+    box: Annotated[
+        str | None, Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="A box that the label fills much of.")
+    ] = None,
+    community: Annotated[int | None, Option(metavar="ID", help="Say what a community is.")] = None,
     region: Annotated[int | None, Option(metavar="ID", help="Fix one region.")] = None,
     undo: Annotated[bool, Option("--undo", help="Take back the last fix.")] = False,
+    remove: Annotated[int | None, Option(metavar="ID", help="Take back this fix.")] = None,
     listing: Annotated[bool, Option("--list", help="List the fixes in force.")] = False,
     dry_run: o.DryRun = False,
     workspace: o.Folder = DEFAULT_WORKSPACE,
     as_json: o.AsJson = False,
 ) -> None:
-    """Correct a label, and let the correction spread. `query review-queue` says where to look."""
-    opened, fixing = _opened(workspace), (label, community, region) != (None, None, None)
-    if fixing + undo + listing != 1 or (fixing and label is None):
-        raise InputError("Give one of: --label with --community or --region; --undo; --list.")
+    """Correct a label, and learn from the correction. `query review-queue` says where to look."""
+    opened, fixing = _opened(workspace), any(part is not None for part in (label, photo, at, box, community, region))
+    if fixing + undo + listing + (remove is not None) != 1 or (fixing and label is None):
+        raise InputError("Give one of: --label with --community, --region or --photo; --undo; --remove ID; --list.")
     if listing:
         rows = [astuple(found) for found in opened.fixes()]
         show_rows([part.name for part in fields(Fix)], rows, as_json=as_json)
-    elif label is None:
-        show_changes(opened.undo_fix(dry_run=dry_run), undone=True, dry_run=dry_run, as_json=as_json)
+        return
+    if label is not None:
+        point, sides = numbers("--at", at), numbers("--box", box)
+        changes = opened.fix(
+            label, region=region, community=community, photo=photo, at=point, box=sides, dry_run=dry_run
+        )
     else:
-        changes = opened.fix(label, region=region, community=community, dry_run=dry_run)
-        show_changes(changes, undone=False, dry_run=dry_run, as_json=as_json)
+        changes = opened.undo_fix(dry_run=dry_run) if remove is None else opened.remove_fix(remove, dry_run=dry_run)
+    show_changes(changes, undone=label is None, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from patchkin.pipeline.reporting import counted
-from patchkin.pipeline.results import Changes, Evaluation, Ingested, Renamed, Status, Tagged, Written
+from patchkin.pipeline.reporting import counted, some_of
+from patchkin.pipeline.results import Changes, Evaluation, Health, Ingested, Renamed, Status, Tagged, Written
 from patchkin.terminal import printable
 from patchkin.values import cell_text
 
@@ -54,10 +54,39 @@ def show_changes(changes: Changes, *, undone: bool, dry_run: bool, as_json: bool
     if as_json:
         show_json(asdict(changes))
     elif fix := changes.fix:
-        what = f"{'Without the fix that made' if undone else 'With'} {fix.kind} {fix.target} {'' if undone else 'as '}"
+        place = f"{fix.kind} {fix.target}" if fix.regions else f"a {fix.kind} on {fix.source}"
+        what = f"{place} as {fix.label}" if fix.label else f"the marks on {counted(fix.photos, 'photo')}"
         extent = f"{counted(len(changes.photos), 'photo')} ({counted(changes.regions, 'region')})"
         outcome = "would change." if dry_run else "changed. `patchkin run` or `export` writes the new masks."
-        print(printable(f"{what}{fix.label}, {extent} {outcome}"))
+        print(printable(f"{'Without' if undone else 'With'} {what}, {extent} {outcome}"))
+    else:
+        print("There is nothing new to teach.")
+
+
+def show_health(health: Health) -> None:
+    """The labels that have marks, with their estimates."""
+    estimates = {"masks": "{:.0f}%", "spots": "{:.0f}%, rough", None: "unchecked"}
+    rows = [
+        [label.name, label.marked_photos, estimates[label.checked_on].format(label.iou)]
+        for label in health.labels
+        if label.marked_photos
+    ]
+    show_table(["label", "marked photos", "IoU on other photos"], rows)
+    show_advice(health)
+
+
+def show_advice(health: Health) -> None:
+    if not (labels := health.in_doubt):
+        return
+    print("Tags alone cannot pin down these labels, so do not trust their masks yet:")
+    for doubt in dict.fromkeys(label.doubt for label in labels):
+        print(printable(f"  {some_of([label.name for label in labels if label.doubt == doubt], 20)}: {doubt}"))
+    print(
+        "Draw each on a few photos and give `patchkin teach MASKS`, or correct their masks in the output and run again."
+        "\nA click helps too: `patchkin fix --photo PATH --at X,Y --label NAME`."
+    )
+    if health.photo_to_mark:
+        print(printable(f"The photo most worth marking is {health.photo_to_mark}."))
 
 
 def show_tagged(tagged: Tagged) -> None:

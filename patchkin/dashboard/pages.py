@@ -39,6 +39,7 @@ def overview() -> str:
         labels=sorted(labels, key=lambda row: -row["area"]),
         areas=areas,
         pairs=view().ask("label-pairs")[: PAIRS_PER_LABEL * len(labels)],
+        to_mark=view().ask("review-photos", limit=1),
         batches=view().ask("batches"),
     )
 

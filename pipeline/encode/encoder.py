@@ -92,7 +92,7 @@ class Encoder:
 
     def encode(self, photo: Photo) -> Encoded:
         tokens, of_regions, attention = self._describe(photo.pixels)
-        arrays = {
+        arrays: Arrays = {
             "size": np.array([photo.height, photo.width]),
             "tokens": pack_directions(tokens),
             "preview": _compressed(Image.fromarray(shrunk(photo.pixels, PREVIEW_SIDE)), "JPEG", quality=80),

@@ -1,11 +1,13 @@
 """Cutting a photo into regions, and measuring them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, grid_shape, resampled, resized
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, grid_shape, resampled, resized
 
 CANVAS_PIXELS = 256 * 256
 """Regions are drawn at this size whatever the photo's."""
@@ -78,7 +80,7 @@ def pool(regions: Ints, features: Floats) -> Floats:
     return overlap(regions, cells, cells.size).astype(np.float32) @ features.reshape(-1, width)
 
 
-def region_means(regions: Ints, values: Floats | Ints) -> Floats:
+def region_means(regions: Ints, values: Floats | Ints | Bools) -> Floats:
     """The mean of a map of the same size over each region."""
     return np.bincount(regions.ravel(), values.ravel()) / np.bincount(regions.ravel())
 
@@ -91,7 +93,9 @@ def majority(regions: Ints, mask: Ints, confidence: Floats | Ints) -> tuple[Ints
     return winners, support[np.arange(len(winners)), winners] / counts.sum(axis=1)
 
 
-def _histogram(regions: Ints, bins: Ints, count: int, bin_count: int, weights: Floats | Ints | None = None) -> Ints:
+def _histogram(
+    regions: Ints, bins: Ints, count: int, bin_count: int, weights: Floats | Ints | None = None
+) -> NDArray[Any]:
     pairs = np.multiply(regions, bin_count, dtype=np.intp)
     pairs += bins
     return np.bincount(pairs.ravel(), weights, minlength=count * bin_count).reshape(count, bin_count)

@@ -46,15 +46,19 @@ def score_requests(
     names, from_truth, from_model = _joined(trained, classes)
     trained.encoder.prepare(reporter)
 
+    marked: list[str] = []
+
     def score(request: Request) -> Ints:
         truth = read_truth(truths[request.path], classes)
         content = PhotoFile(request.location).read()
         digest = digest_of(content)
         encoded = trained.cached(digest) if digest in trained.cache else trained.encoder.encode(decode(content))
+        if encoded.digest in trained.marks:
+            marked.append(request.path)
         if truth.shape != encoded.size:
             sizes = [f"{width} x {height}" for height, width in (truth.shape, encoded.size)]
             raise InputError(f"{truths[request.path]} is {sizes[0]}, but its photo is {sizes[1]}.")
-        return tally(from_truth[truth], from_model[trained.model.segment(encoded, request.labels)[0]], len(names))
+        return tally(from_truth[truth], from_model[trained.segment(encoded, request.labels)[0]], len(names))
 
     counts, skipped = np.zeros((3, len(names)), np.int64), {}
     for result, request in zip(
@@ -65,6 +69,8 @@ def score_requests(
         else:
             counts += result
     reporter.skipped(skipped)
+    if marked:
+        reporter.warn(f"These photos have marks, which flatter the scores: {some_of(sorted(marked))}.")
     evaluation = summarise(counts, names, len(requests) - len(skipped))
     declared = {names[at] for at in from_truth[:-1]}
     return replace(

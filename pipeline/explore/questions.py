@@ -67,18 +67,18 @@ def _label_name(storage: Storage, tag: str) -> str:
     return vocabulary.names[values.pop()]
 
 
-def region_graph(storage: Storage, image: int) -> "nx.Graph[int]":
+def region_graph(storage: Storage, image: int) -> nx.Graph[int]:
     graph = _network(storage, "region", {"image": int(image)})
     if not graph:
         raise QueryError(f"There is no Image with the id {image}.")
     return graph
 
 
-def community_graph(storage: Storage) -> "nx.Graph[int]":
+def community_graph(storage: Storage) -> nx.Graph[int]:
     return _network(storage, "community", {})
 
 
-def _network(storage: Storage, name: str, parameters: Mapping[str, Any]) -> "nx.Graph[int]":
+def _network(storage: Storage, name: str, parameters: Mapping[str, Any]) -> nx.Graph[int]:
     import networkx as nx
 
     nodes, edges = consult(

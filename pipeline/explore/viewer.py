@@ -63,7 +63,7 @@ class Viewer:
         return Encoded.read(self.snapshot.cache, self.photos[image].photo.digest, *names)
 
     def _mask(self, image: int, size: tuple[int, ...]) -> Ints:
-        return self.snapshot.model.segment(self._encoded(image), self.photos[image].labels, (size[0], size[1]))[0]
+        return self.snapshot.segment(self._encoded(image), self.photos[image].labels, (size[0], size[1]))[0]
 
     def _crop(self, region: int) -> Pixels:
         image, number = divmod(region, REGIONS_PER_PHOTO)
@@ -78,7 +78,8 @@ class Viewer:
             [top + (height - side) // 2, left + (width - side) // 2], 0, np.subtract(inside.shape, side)
         )
         window = np.s_[top : top + side, left : left + side]
-        crop, inside = resized(pixels[window], CROP_SIDE, CROP_SIDE), resampled(inside[window], CROP_SIDE, CROP_SIDE)
+        crop = resized(pixels[window], CROP_SIDE, CROP_SIDE)
+        inside = resampled(inside[window], CROP_SIDE, CROP_SIDE).view(np.uint8)
         crop = cv2.copyTo(crop, inside, cv2.convertScaleAbs(crop, alpha=SURROUNDINGS))
         contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         return cv2.drawContours(crop, contours, -1, (255, 255, 255), 1, cv2.LINE_AA)

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from pycocotools import mask as rle
 
 from patchkin.pipeline.exports.selection import Selection
 from patchkin.pipeline.ingest.sources import Member
+from patchkin.pipeline.learn.marks import run_lengths
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 
@@ -42,13 +42,12 @@ def export_coco(selection: Selection, out: Path) -> None:
 
 
 def annotations(mask: Ints) -> list[dict[str, Any]]:
-    by_column = cv2.transpose(mask).T  # Fortran order, nine times as quickly as NumPy makes it
     values = np.flatnonzero(pixel_counts(mask)).tolist()
-    codes = {value: rle.encode((by_column == value).view(np.uint8)) for value in values if value}
+    codes = {value: run_lengths(mask == value) for value in values if value}
     return [
         {
             "category_id": value,
-            "segmentation": {"size": code["size"], "counts": code["counts"].decode()},
+            "segmentation": code,
             "area": int(rle.area(code)),
             "bbox": rle.toBbox(code).tolist(),
             "iscrowd": 0,

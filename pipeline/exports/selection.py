@@ -35,13 +35,13 @@ class Selection:
     @property
     def classes(self) -> dict[int, str]:
         """By mask value, those that the model can paint. A label that was merged, ignored or emptied is not one."""
-        return {value: self.trained.class_names[value] for value in sorted(self.trained.model.values.tolist())}
+        return {value: self.trained.class_names[value] for value in sorted(self.trained.model.classes.tolist())}
 
     def each(self, convert: Callable[[Member, Ints, Pixels], T]) -> Iterator[T]:
         """Convert each member's mask and confidence, on all cores and in order."""
 
         def work(member: Member) -> T:
-            return convert(member, *self.trained.model.segment(self.trained.cached(member.photo.digest), member.labels))
+            return convert(member, *self.trained.segment(self.trained.cached(member.photo.digest), member.labels))
 
         members = self.members
         return self.reporter.track("Exporting", in_threads(work, members), len(members))

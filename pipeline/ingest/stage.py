@@ -72,6 +72,7 @@ def ingest(
             renamed=renamed,
             fill_graph=fill_graph,
         )
+        storage.ledger.pass_on(seen.resaved)
         unused = {file.digest for file in known.files} - {file.digest for file in files}
         writer.after_commit += [partial(writer.cache.discard, unused), writer.cache.discard_other_presets]
     return report

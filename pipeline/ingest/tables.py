@@ -72,10 +72,14 @@ def publish_photos(
         if disturbed := len(arrived) + len(retagged) + len(earlier_ids - set(images.id)):
             writer.state.outdate(photos=disturbed)
 
-        in_use = sorted(set().union(*labels.values()))
+        # Until the next training, photos and labels keep the health that the last one found, and marked labels stay.
+        health = generation[LABEL][["value", *schema.LABEL_HEALTH]]
+        in_use = sorted(set(health.value[~health.value.isin(generation[TAGGED].target)]).union(*labels.values()))
+        in_use = [value for value in in_use if vocabulary.values([vocabulary.names[value]]) == {value}]
         tagged = [(photo.id, value) for photo in photos for value in sorted(labels.get(photo.digest, ()))]
-        generation[IMAGE] = images
-        generation[LABEL] = {"value": in_use, "name": [vocabulary.names[value] for value in in_use]}
+        generation[IMAGE] = images.merge(generation[IMAGE][["id", *schema.IMAGE_HEALTH]], "left")
+        named = pd.DataFrame({"value": np.array(in_use, int), "name": [vocabulary.names[value] for value in in_use]})
+        generation[LABEL] = named.merge(health, "left")
         generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
         _update_regions(generation, writer.cache, arrived, retagged)
         if renamed:
@@ -147,7 +151,7 @@ def _rename_labels(generation: Generation, renamed: Mapping[str, str]) -> None:
 
 
 def _keep_between(
-    generation: Generation, table: schema.Edges, sources: "pd.Series[int]", targets: "pd.Series[int]"
+    generation: Generation, table: schema.Edges, sources: pd.Series[int], targets: pd.Series[int]
 ) -> pd.DataFrame:
     edges = generation[table]
     kept = edges[edges.source.isin(sources) & edges.target.isin(targets)]

@@ -51,8 +51,8 @@ class Raster:
 class Tiff:
     """A TIFF's first picture, with only its header read."""
 
-    page: "TiffPage"
-    picture: "TiffPage | TiffPageSeries"
+    page: TiffPage
+    picture: TiffPage | TiffPageSeries
     axes: str
     """Y, X and perhaps S, for the bands, in the order of the picture's shape."""
 
@@ -142,10 +142,10 @@ def eight_bit(values: NDArray[Any], valid: Bools | None = None) -> Pixels:
         levels = np.nan_to_num(some.astype(np.float64)).clip(black, white) - black
         return np.rint(levels * (255 / (white - black))).astype(np.uint8)
 
-    convert = scaled(np.arange(2**16)).take if values.dtype == np.uint16 else scaled  # a table is quicker
+    table = scaled(np.arange(2**16)) if values.dtype == np.uint16 else None  # which is quicker
     result = np.empty(values.shape, np.uint8)
     for rows in blocks(len(values), max(1, 2**20 // values.shape[1])):
-        result[rows] = convert(values[rows])
+        result[rows] = scaled(values[rows]) if table is None else table.take(values[rows])
     if valid is not None:
         result[~valid] = 0
     return result

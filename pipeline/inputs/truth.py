@@ -73,7 +73,7 @@ def read_truth(path: File, classes: Classes) -> Ints:
         code = int(unknown[0])
         what = f"value {code}" if indexed else f"colour {' '.join(map(str, code.to_bytes(3)))}"
         raise InputError(f"{path} has the {what}, which the classes file does not name.")
-    return np.array([meanings[code] for code in known], np.int32)[nearest]
+    return np.array([meanings[code] for code in known.tolist()], np.int32)[nearest]
 
 
 def settle_white(

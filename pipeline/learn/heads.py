@@ -1,6 +1,5 @@
-"""The pixel heads, which score a photo patch by patch. Both are fitted to the regions' soft labels."""
+"""The readouts that score a photo patch by patch. Both are fitted to the regions' soft labels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.learn.collection import Regions
+from patchkin.pipeline.maths.adam import Adam
 from patchkin.pipeline.maths.arrays import Floats, Ints, blocks, centred, gaussian_kernel, softmax
 from patchkin.pipeline.maths.refinement import Choice, Scores, refine
 
@@ -38,18 +38,24 @@ class Head:
     """(width, classes)."""
     bias: Floats
 
+    def logits(self, photo: Encoded) -> Floats:
+        """(patches, classes)."""
+        return _patches(photo, self.centre) @ self.weights + self.bias
+
     def scores(self, photo: Encoded, choice: Choice) -> Scores:
-        return patch_scores(photo, self.centre, lambda patches: patches @ self.weights + self.bias, choice)
+        return _refined(photo, self.logits(photo), choice)
 
 
-def patch_scores(photo: Encoded, centre: Floats, logits: Callable[[Floats], Floats], choice: Choice) -> Scores:
-    """Score a photo patch by patch. `logits` takes centred tokens, one a row, and gives a column a class."""
-    rows, columns, width = photo.tokens.shape
-    probabilities = choice.probabilities(logits(centred(photo.tokens.reshape(-1, width), centre)), TAG_BOOST)
-    return refine(probabilities.reshape(rows, columns, -1), choice.values, photo.rgb())
+def _patches(photo: Encoded, centre: Floats) -> Floats:
+    return centred(photo.tokens.reshape(-1, len(centre)), centre)
 
 
-def fit_head(regions: Regions, targets: "sparse.csr_array") -> Head:
+def _refined(photo: Encoded, logits: Floats, choice: Choice) -> Scores:
+    probabilities = choice.probabilities(logits, TAG_BOOST)
+    return refine(probabilities.reshape(*photo.tokens.shape[:2], -1), choice.values, photo.rgb())
+
+
+def fit_head(regions: Regions, targets: sparse.csr_array) -> Head:
     """`targets` is (regions, classes), with the background in column 0. A row's sum is how much it counts."""
     chosen, importance = balanced_sample(targets, BALANCE)
     dealt = np.random.default_rng(1).integers(BATCHES, size=len(regions))[chosen]
@@ -61,18 +67,15 @@ def fit_head(regions: Regions, targets: "sparse.csr_array") -> Head:
 
     # With classes as rows, the softmax runs along whole rows of regions, which NumPy does far more quickly.
     weights = np.zeros((targets.shape[1], regions.packed.shape[1] + 1), np.float32)
-    mean, variance = np.zeros_like(weights), np.zeros_like(weights)
-    for step, (features, wanted, mass) in enumerate(batches * EPOCHS, 1):  # Adam, slowing to a stop
+    adam = Adam([weights], LEARNING_RATE, BATCHES * EPOCHS)
+    for features, wanted, mass in batches * EPOCHS:
         gradient = (softmax(weights @ features.T, axis=0) * mass - wanted.toarray()) @ features
         gradient[:, :-1] += WEIGHT_DECAY * weights[:, :-1]
-        mean += 0.1 * (gradient - mean)
-        variance += 0.01 * (gradient**2 - variance)
-        pace = (1 - step / (BATCHES * EPOCHS)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        weights -= pace * LEARNING_RATE * mean / (np.sqrt(variance) + 1e-8)
+        adam.step(gradient)
     return Head(regions.centre, weights[:, :-1].T, weights[:, -1])
 
 
-def balanced_sample(targets: "sparse.csr_array", balance: float) -> tuple[Ints, Floats]:
+def balanced_sample(targets: sparse.csr_array, balance: float) -> tuple[Ints, Floats]:
     """Up to about SAMPLE regions, and a factor for each that makes their rows of `targets` sum to 1 in all.
 
     Each region's lot is always the same, so a small change in the targets makes a small change in the sample.
@@ -94,14 +97,14 @@ class KernelHead:
     weights: Floats
     """(anchors, classes)."""
 
+    def logits(self, photo: Encoded) -> Floats:
+        return SHARPNESS * (gaussian_kernel(_patches(photo, self.centre), self.anchors, GAMMA) @ self.weights)
+
     def scores(self, photo: Encoded, choice: Choice) -> Scores:
-        return patch_scores(photo, self.centre, self._logits, choice)
-
-    def _logits(self, patches: Floats) -> Floats:
-        return SHARPNESS * (gaussian_kernel(patches, self.anchors, GAMMA) @ self.weights)
+        return _refined(photo, self.logits(photo), choice)
 
 
-def fit_kernel_head(regions: Regions, targets: "sparse.csr_array", anchors: Floats) -> KernelHead:
+def fit_kernel_head(regions: Regions, targets: sparse.csr_array, anchors: Floats) -> KernelHead:
     """`targets` is as for the linear head. Every class carries the same weight."""
     chosen, importance = balanced_sample(targets, balance=1)
     counts = targets[chosen].sum(axis=1)

@@ -1,7 +1,7 @@
 """The trained model: all that is needed to segment a photo, with no graph."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
@@ -11,25 +11,29 @@ import numpy as np
 
 from patchkin.errors import InputError
 from patchkin.graphstore.workspace.features import Arrays, read_arrays, write_arrays
+from patchkin.graphstore.workspace.ledger import ANSWER
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.encode.regions import majority, region_means
-from patchkin.pipeline.maths.arrays import Ints, Pixels, resampled
+from patchkin.pipeline.learn.heads import Head, KernelHead
+from patchkin.pipeline.learn.marks import Marked, paint_marks
+from patchkin.pipeline.learn.taught import PatchHead, PixelHead, Taught, prior_of
+from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, resized, softmax
 from patchkin.pipeline.maths.refinement import Choice, Scores
 from patchkin.pipeline.recipes import read_part
 
-FIXED = "fixed."
 FAINTEST_RUNNER_UP = 0.02
 READOUTS = (
     "patchkin.pipeline.learn.heads:Head",
     "patchkin.pipeline.learn.heads:KernelHead",
     "patchkin.pipeline.learn.communities.readout:CommunityReadout",
     "patchkin.pipeline.learn.graphlets.readout:GraphletCut",
+    "patchkin.pipeline.learn.model:Blank",
 )
 """A saved model gives its readout's position here. Only that one's libraries are then imported."""
 
 
 class Readout(Protocol):
-    """A dataclass of arrays that scores a photo."""
+    """A dataclass of arrays that scores a photo. It is learned from tags alone."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     needs_regions: ClassVar[bool]
@@ -39,50 +43,82 @@ class Readout(Protocol):
 
 @dataclass(frozen=True)
 class Blank:
+    """Where tags have taught nothing, all is background."""
+
     needs_regions: ClassVar[bool] = False
 
     def scores(self, photo: Encoded, choice: Choice) -> Scores:
-        return Scores(choice.values, [np.full((1, 1), 255, np.uint8)])
+        return Scores(np.array([0]), [np.full((1, 1), 255, np.uint8)])
 
 
 @dataclass(frozen=True)
 class Model:
     readout: Readout
     values: Ints
-    """The mask value of each class. The first is the background's."""
+    """The mask value of each of the readout's classes, rising from the background's."""
     background: bool
-    fixed: Mapping[str, Ints] = field(default_factory=dict)
-    """By a photo's digest, (regions, 2): the number of each fixed region, and its mask value."""
+    taught: Taught | None = None
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays = read_arrays(path)
-        kind = resolve_name(READOUTS[int(arrays["readout"])])
-        fixed = {name.removeprefix(FIXED): array for name, array in arrays.items() if name.startswith(FIXED)}
-        readout = kind(*(arrays[part.name] for part in fields(kind)))
-        return cls(readout, arrays["values"], bool(arrays["background"]), fixed)
+
+        def part(kind: Any, prefix: str) -> Any:
+            return kind(*(arrays[prefix + field.name] for field in fields(kind)))
+
+        taught = None
+        if "taught.values" in arrays:
+            pixels = part(PixelHead, "pixels.") if "pixels.bias" in arrays else None
+            taught = Taught(arrays["taught.values"], arrays["taught.raised"], part(PatchHead, "patches."), pixels)
+        readout = part(resolve_name(READOUTS[int(arrays["readout"])]), "")
+        return cls(readout, arrays["values"], bool(arrays["background"]), taught)
 
     def save(self, path: Path) -> None:
-        kind = type(self.readout)
-        arrays = {part.name: getattr(self.readout, part.name) for part in fields(kind)}
-        arrays |= {FIXED + digest: regions for digest, regions in self.fixed.items()}
+        def named(part: Any, prefix: str) -> dict[str, Any]:
+            return {prefix + field.name: getattr(part, field.name) for field in fields(part)} if part else {}
+
+        arrays, kind = named(self.readout, ""), type(self.readout)
+        if taught := self.taught:
+            arrays |= {"taught.values": taught.values, "taught.raised": taught.raised}
+            arrays |= named(taught.patches, "patches.") | named(taught.pixels, "pixels.")
         readout = READOUTS.index(f"{kind.__module__}:{kind.__name__}")
         write_arrays(path, arrays | {"readout": readout, "values": self.values, "background": self.background})
 
+    @property
+    def classes(self) -> Ints:
+        """The mask values that it can give."""
+        return self.taught.values if self.taught else self.values
+
     def segment(
-        self, photo: Encoded, tags: Collection[int] | None = None, size: tuple[int, int] | None = None
+        self,
+        photo: Encoded,
+        tags: Collection[int] | None = None,
+        marks: Sequence[Marked] = (),
+        size: tuple[int, int] | None = None,
     ) -> tuple[Ints, Pixels]:
         """A mask, at the photo's own size unless another is given, and each pixel's confidence out of 255."""
-        return _decide(photo, self._scores(photo, tags), size or photo.size)
+        return _decide(photo, self._scores(photo, tags, marks), marks, size or photo.size)
 
-    def label_regions(self, photo: Encoded, tags: Collection[int] | None) -> Arrays:
+    def label_regions(self, photo: Encoded, tags: Collection[int] | None, marks: Sequence[Marked]) -> Arrays:
         """Each region's commonest mask value, its confidence in that, and its second likeliest value or -1."""
-        regions, scores = photo.regions(), self._scores(photo, tags)
-        label, confidence = majority(regions, *_decide(photo, scores, regions.shape))
+        regions, scores = photo.regions(), self._scores(photo, tags, marks)
+        label, confidence = majority(regions, *_decide(photo, scores, marks, regions.shape))
         means = np.column_stack([region_means(regions, cv2.resize(each, regions.shape[::-1])) for each in scores.maps])
         means[label[:, None] == scores.classes] = 0
         runner_up = np.where(means.max(axis=1) >= 255 * FAINTEST_RUNNER_UP, scores.classes[means.argmax(axis=1)], -1)
         return {"label": label, "confidence": confidence / 255, "runner_up": runner_up, **scores.findings}
+
+    def prior(self, photo: Encoded, classes: Ints) -> tuple[Floats, Mapping[str, Floats | Ints]]:
+        """What the readout says of each patch without the photo's tags, (patches, classes), and its findings."""
+        choice, (rows, columns, _) = self._choice(self.values, None), photo.tokens.shape
+        probabilities = np.zeros((rows * columns, len(self.values)), np.float32)
+        if isinstance(self.readout, Head | KernelHead):
+            probabilities[:, choice.allowed] = softmax(self.readout.logits(photo)[:, choice.allowed])
+            return prior_of(probabilities, self.values, classes), {}
+        scores = self.readout.scores(photo, choice)
+        shares = np.column_stack([resized(each, rows, columns).ravel() for each in scores.maps])
+        probabilities[:, self.values.searchsorted(scores.classes)] = shares / 255
+        return prior_of(probabilities + 1 / 255, self.values, classes), scores.findings  # no surer than its 8 bits
 
     def with_segments(self, count: int) -> Self:
         """The same model, cutting each photo into another number of segments."""
@@ -90,43 +126,33 @@ class Model:
             raise InputError("Only a model trained with --method graphlet-cut has a number of segments.")
         return replace(self, readout=replace(self.readout, segments=read_part("segments", str(count))))
 
-    def _scores(self, photo: Encoded, tags: Collection[int] | None) -> Scores:
-        """`tags` restrict the labels, unless that would leave none and there is no background. Fixes outrank them."""
-        allowed = np.array([value in (tags or ()) for value in self.values.tolist()])
-        tagged = tags is not None and bool(self.background or allowed.any())
-        allowed |= not tagged
-        if (fixed := self.fixed.get(photo.digest)) is not None:
-            allowed |= np.isin(self.values, fixed[:, 1])
+    def _scores(self, photo: Encoded, tags: Collection[int] | None, marks: Sequence[Marked]) -> Scores:
+        """A mark counts as a tag too, unless it is only an answer about a community."""
+        if tags is not None:
+            tags = {*tags, *(mark.value for mark in marks if mark.kind != ANSWER)}
+        choice = self._choice(self.classes, tags)
+        if not self.taught:
+            return self.readout.scores(photo, choice)
+        prior, findings = self.prior(photo, self.classes)
+        return replace(self.taught.scores(photo.tokens, prior, photo.rgb(), choice), findings=findings)
+
+    def _choice(self, classes: Ints, tags: Collection[int] | None) -> Choice:
+        """`tags` restrict the readout's labels, unless that would leave none and there is no background.
+
+        Other labels were not learned from tags, so a photo may show them without their tag.
+        """
+        allowed = np.array([value in (tags or ()) for value in classes.tolist()])
+        tagged = tags is not None and bool(self.background or allowed[1:].any())
+        allowed |= ~np.isin(classes, self.values) | (not tagged)
         allowed[0] = self.background
-        scores = self.readout.scores(photo, Choice(allowed, self.values[allowed], tagged))
-        return scores if fixed is None else _with_fixed_regions(scores, photo.regions(), *fixed.T)
+        return Choice(allowed, classes[allowed], tagged)
 
 
 UNTRAINED = Model(Blank(), np.array([0]), background=True)
 
 
-def _decide(photo: Encoded, scores: Scores, size: tuple[int, int]) -> tuple[Ints, Pixels]:
+def _decide(photo: Encoded, scores: Scores, marks: Sequence[Marked], size: tuple[int, int]) -> tuple[Ints, Pixels]:
     mask, confidence = scores.decide(*size)
     if (clear := photo.transparent(*size)) is not None:
         mask[clear], confidence[clear] = 0, 255
-    return mask, confidence
-
-
-def _with_fixed_regions(scores: Scores, regions: Ints, numbers: Ints, values: Ints) -> Scores:
-    """Give these regions these mask values. One that mostly has its value already keeps its finer outline."""
-    wrong = majority(regions, *scores.decide(*regions.shape))[0][numbers] != values
-    if not wrong.any():
-        return scores
-    wanted = np.full(int(regions.max()) + 1, -1, np.int32)
-    wanted[numbers[wrong]] = values[wrong]
-    # At the regions' own size or above, even the thinnest keeps its pixels.
-    height, width = np.maximum(scores.maps[0].shape, regions.shape).tolist()
-    painted = resampled(wanted[regions], height, width)
-    maps = {
-        value: cv2.resize(chance, (width, height)) for value, chance in zip(scores.classes, scores.maps, strict=True)
-    }
-    classes = np.union1d(scores.classes, values[wrong])
-    certain = [
-        np.where(painted < 0, maps.get(value, 0), 255 * (painted == value)).astype(np.uint8) for value in classes
-    ]
-    return Scores(classes, certain, scores.findings)
+    return paint_marks(mask, confidence, photo, marks) if marks else (mask, confidence)

@@ -1,7 +1,6 @@
 """What a method's stage is given: the collection as arrays, and the tables and graph that it reads and writes."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -13,12 +12,12 @@ from patchkin.errors import DamagedError
 from patchkin.graphstore.engines.graph import GraphWriter
 from patchkin.graphstore.schema import ADJACENT_TO, HAS_REGION, IMAGE, LABEL, REGION, REGIONS_PER_PHOTO, TAGGED, Edges
 from patchkin.graphstore.workspace.generations import Generation
-from patchkin.graphstore.workspace.ledger import FixRecord
+from patchkin.graphstore.workspace.ledger import Fixes, Mark
 from patchkin.graphstore.workspace.writer import Writer
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.learn.collection import Regions, Tags
-from patchkin.pipeline.learn.fixes import place_fixes
+from patchkin.pipeline.learn.marks import Marked, marks_by_photo
 from patchkin.pipeline.maths.arrays import Ints
 from patchkin.pipeline.maths.normalised_cut import adjacency
 from patchkin.pipeline.recipes import recipe_of
@@ -38,15 +37,27 @@ class Training:
     """Photos, regions and labels are in order of id."""
 
     def __init__(
-        self, writer: Writer, generation: Generation, graph: GraphWriter, fixes: Sequence[FixRecord], reporter: Reporter
+        self, writer: Writer, generation: Generation, graph: GraphWriter, fixes: Fixes, reporter: Reporter
     ) -> None:
         self.writer, self.generation, self.graph, self.reporter = writer, generation, graph, reporter
         self.recipe, self.background = recipe_of(writer.settings), writer.settings.background
         self.digests = [photo.digest for photo in writer.photos()]
+        self.marks, self.answered = (
+            self._placed(fixes.marks),
+            [fix.target for fix in fixes.records if fix.kind == "community"],
+        )
+        """By photo; and the ids of the communities that have an answer."""
+        self.values = np.unique(generation[TAGGED].target)
+        """Those of the labels that are tags."""
+        self.classes = np.union1d(
+            [0, *self.values], [mark.value for marks in self.marks.values() for mark in marks]
+        ).astype(int)
+        """The mask values of the background and all labels."""
+        names = writer.labels()
+        generation[LABEL] = {"value": self.classes[1:], "name": [names[value] for value in self.classes[1:]]}
         generation.fill(graph, [IMAGE, LABEL, REGION, HAS_REGION, TAGGED, ADJACENT_TO])
         images, table = generation[IMAGE], generation[REGION]
         self.photo_ids, self.region_ids = images.id.to_numpy(), table.id.to_numpy()
-        self.values = generation[LABEL].value.to_numpy()
         self.regions = self._regions(table)
 
         present = self.pull("photo_tags", self.photo_ids, self.values).astype(bool).toarray()
@@ -54,12 +65,7 @@ class Training:
         """They restrict each photo's mask."""
         self.tags = self._without_featureless(self.given_tags, images.path)
         """They teach."""
-        self.fixes = place_fixes(
-            fixes,
-            partial(self._column, Vocabulary.of(writer)),
-            lambda photo: self.encoded(self.photo_ids.searchsorted(photo), "regions").regions(),
-            self.region_ids,
-        )
+        self.has_contrast = len(np.unique(present[self.given_tags.known], axis=0)) > 1
 
     def encoded(self, photo: int, *names: str) -> Encoded:
         return Encoded.read(self.writer.cache, self.digests[photo], *names)
@@ -92,7 +98,7 @@ class Training:
             histograms=self.recipe.histograms,
         )
 
-    def _without_featureless(self, tags: Tags, paths: "pd.Series[str]") -> Tags:
+    def _without_featureless(self, tags: Tags, paths: pd.Series[str]) -> Tags:
         """Tiny, thin or blank photos all look alike and like nothing else, so a few would become their tag."""
         checks = in_threads(lambda photo: _is_featureless(self.encoded(photo, "size", "preview")), range(len(paths)))
         featureless, present = np.fromiter(checks, bool), tags.present
@@ -102,12 +108,16 @@ class Training:
             self.reporter.warn(f"Too small, thin or blank to learn from, though they get masks: {names}.")
         return Tags(present & ~out[:, None], tags.known & ~out)
 
-    def _column(self, vocabulary: Vocabulary, label: str) -> int | None:
-        """The class that a fix's label stands for today, after any merging or ignoring of tags."""
-        if vocabulary.spelling(label) is None:
-            return 0 if self.background else None
-        found = np.flatnonzero(np.isin(self.values, list(vocabulary.values([label]))))
-        return 1 + int(found[0]) if len(found) else None
+    def _placed(self, fixes: Mapping[int, Sequence[Mark]]) -> dict[int, list[Marked]]:
+        """The marks on the workspace's photos. Any new label among them gets its value."""
+        vocabulary, digests = Vocabulary.of(self.writer), set(self.digests)
+        labels = (mark.label for marks in fixes.values() for mark in marks if mark.photo in digests)
+        for value, name in vocabulary.extend(
+            label for label in sorted(set(labels)) if not vocabulary.values([label])
+        ).items():
+            self.writer.add_label(value, name)
+        marks = marks_by_photo(fixes, vocabulary, background=self.background)
+        return {photo: marks[digest] for photo, digest in enumerate(self.digests) if digest in marks}
 
 
 def positions(ids: Ints, wanted: ArrayLike) -> Ints:

@@ -24,6 +24,15 @@ def owner_of(workspace: str, root: Path) -> Owner:
     return workspace, digest_of(bytes(root.resolve()))
 
 
+def run_origin(workspace: str, photo: int) -> str:
+    return f"{workspace}/{photo}"
+
+
+def read_stamp(files: OwnFiles, name: str, workspace: str) -> str:
+    """The stamp of an edited mask that this workspace has read as it is now."""
+    return f"read by {workspace} as {files.checksum(name)}"
+
+
 def check_names(folder: Path, names: Sequence[str]) -> None:
     """A folder called `masks` that patchkin did not write may be somebody's hand-drawn truth."""
     if folder.exists() and not folder.is_dir():

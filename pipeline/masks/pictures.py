@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.JpegImagePlugin import JpegImageFile
 
-from patchkin.errors import UnreadableError
+from patchkin.errors import InputError, UnreadableError
 from patchkin.pipeline.inputs.photos import image_bytes, opened
 from patchkin.pipeline.inputs.tags.vocabulary import MAX_LABELS, VOID
+from patchkin.pipeline.inputs.truth import IGNORED, Classes, read_truth
 from patchkin.pipeline.maths.arrays import Ints, Pixels, pixel_counts
 
 GOLDEN = (5**0.5 - 1) / 2
@@ -46,6 +47,15 @@ def mask_png(mask: Ints, class_count: int, *, palette: bool = True) -> bytes:
     if palette and class_count <= VOID:
         image.putpalette(colours()[:256].tobytes())  # all 256, or Pillow packs the values into fewer bits
     return image_bytes(image, "PNG", compress_type=zlib.Z_RLE)
+
+
+def read_mask(path: Path, class_count: int, size: tuple[int, int]) -> Ints:
+    """A mask's values, or -1 for void. An editor may have saved it in its colours, or with its palette reordered."""
+    values = {value: IGNORED if value == VOID else value for value in (*range(class_count), VOID)}
+    by_colour = {int.from_bytes(colours()[value].tobytes()): meaning for value, meaning in values.items()}
+    if (mask := read_truth(path, Classes([], values, by_colour))).shape != size:
+        raise InputError(f"{path} is {mask.shape[1]} x {mask.shape[0]}, but its photo is {size[1]} x {size[0]}.")
+    return mask
 
 
 def overlay_jpeg(pixels: Pixels, mask: Ints, names: Sequence[str]) -> bytes:

@@ -18,6 +18,7 @@ from patchkin.pipeline.encode.encoder import PREVIEW_SIDE, Encoded, Encoder
 from patchkin.pipeline.ingest.sources import output_stems
 from patchkin.pipeline.inputs.folders import PhotoFile, find_photos
 from patchkin.pipeline.inputs.photos import decode, from_array
+from patchkin.pipeline.learn.marks import Marked
 from patchkin.pipeline.learn.model import Model
 from patchkin.pipeline.masks.outputs import (
     KEPT_AS_EDITED,
@@ -27,11 +28,13 @@ from patchkin.pipeline.masks.outputs import (
     RUN,
     check_clashes,
     open_output,
+    read_stamp,
+    run_origin,
     still_runs,
     tidy_run,
 )
 from patchkin.pipeline.masks.own_files import Entry, OwnFiles
-from patchkin.pipeline.masks.pictures import mask_png, overlay_jpeg
+from patchkin.pipeline.masks.pictures import mask_png, overlay_jpeg, read_mask
 from patchkin.pipeline.masks.snapshot import Snapshot, trained_snapshot
 from patchkin.pipeline.maths.arrays import Ints, Pixels, resampled
 from patchkin.pipeline.options import Options
@@ -71,6 +74,7 @@ class Task:
     digest: str
     encoded: Encoded | None
     labels: set[int] | None
+    marks: Sequence[Marked]
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class Painter:
         else:
             photo = decode(task.file.read())
             encoded, pixels = self.encoder.encode(photo), photo.pixels
-        mask, _ = self.model.segment(encoded, task.labels)
+        mask, _ = self.model.segment(encoded, task.labels, task.marks)
         png = mask_png(mask, len(self.names))
         if not self.overlays:
             return png, None
@@ -171,13 +175,13 @@ def _paint(
             entries = [still_runs(files, entry) for entry in _entries(trained, request, digest)[: 1 + overlays]]
             if all(map(files.confirm, entries)):
                 advance()
-            elif files.is_foreign(request.mask):
+            elif files.is_foreign(request.mask) and not _is_taught_edit(trained, files, request):
                 skipped[request.path] = KEPT_AS_EDITED.format(request.mask)
                 advance()
             else:
                 started.append((request, entries))
                 cached = trained.cached(digest) if request.photo or (digest and digest in trained.cache) else None
-                yield Task(PhotoFile(request.location), digest, cached, request.labels)
+                yield Task(PhotoFile(request.location), digest, cached, request.labels, trained.marks.get(digest, ()))
 
     with reporter.stage("Writing masks", len(requests)) as advance:
         for position, result in enumerate(for_each(painter, tasks(), scheduler)):
@@ -186,7 +190,8 @@ def _paint(
                 skipped[request.path] = str(result)
             else:
                 contents = zip(entries, filter(None, result), strict=True)
-                kept += [entry.name for entry, content in contents if not files.write(entry, content)]
+                refused = [entry.name for entry, content in contents if not files.write(entry, content)]
+                kept += [name for name in refused if name != request.mask]
             advance()
 
     reporter.skipped(skipped)
@@ -198,12 +203,22 @@ def _paint(
     return Written(files.folder, masks, skipped)
 
 
+def _is_taught_edit(trained: Snapshot, files: OwnFiles, request: Request) -> bool:
+    """Whether the user's own file has been taught, and still is the photo's mask. Its overlay is then kept current."""
+    entry, photo = files.entries.get(request.mask), request.photo
+    if not (photo and entry and entry.stamp == read_stamp(files, entry.name, trained.state.workspace)):
+        return False
+    edited = read_mask(files.folder / entry.name, len(trained.class_names), (photo.height, photo.width))
+    return bool(((edited < 0) | (edited == trained.segment(trained.cached(photo.digest), request.labels)[0])).all())
+
+
 def _entries(trained: Snapshot, request: Request, digest: str) -> list[Entry]:
     """For a photo's mask and its overlay."""
     labels = None if request.labels is None else sorted(request.labels)
-    stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels)).encode())
+    marks = [(mark.fix, mark.value) for mark in trained.marks.get(digest, ())]
+    stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels, *marks)).encode())
     if request.photo:
-        command, origin = RUN, f"{trained.state.workspace}/{request.photo.id}"
+        command, origin = RUN, run_origin(trained.state.workspace, request.photo.id)
     else:
         command, origin = PREDICT, digest_of(bytes(request.location))
     return [Entry(name, command, digest, origin, stamp) for name in (request.mask, request.overlay)]

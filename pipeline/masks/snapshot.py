@@ -1,5 +1,6 @@
 """A workspace as it stands at one moment: all that its masks and pictures are made from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +12,10 @@ from patchkin.graphstore.workspace.storage import Reader, Storage
 from patchkin.pipeline.encode.encoder import Encoded, Encoder
 from patchkin.pipeline.ingest.sources import Member, members_of
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
+from patchkin.pipeline.learn.marks import Marked, marks_by_photo
 from patchkin.pipeline.learn.model import UNTRAINED, Model
 from patchkin.pipeline.masks.outputs import Owner, owner_of
+from patchkin.pipeline.maths.arrays import Ints, Pixels
 from patchkin.pipeline.options import Options, chosen
 from patchkin.pipeline.reporting import Reporter
 
@@ -27,6 +30,8 @@ class Snapshot:
     members: list[Member]
     model: Model
     model_digest: str
+    marks: dict[str, list[Marked]]
+    """By digest. They are in the masks at once, whether or not the model has learned from them."""
 
     @classmethod
     def load(cls, reader: Reader, *, members: bool = True) -> Self:
@@ -34,7 +39,9 @@ class Snapshot:
         state, path = reader.state, reader.model_file
         model, digest = (Model.load(path), digest_of(path.read_bytes())) if state.trained else (UNTRAINED, "")
         owner, listed = owner_of(state.workspace, reader.root), members_of(reader) if members else []
-        return cls(reader.settings, state, owner, Vocabulary.of(reader), reader.cache, listed, model, digest)
+        vocabulary, fixes = Vocabulary.of(reader), Storage(reader.root).ledger.in_force()
+        marks = marks_by_photo(fixes.marks, vocabulary, background=reader.settings.background)
+        return cls(reader.settings, state, owner, vocabulary, reader.cache, listed, model, digest, marks)
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -46,6 +53,12 @@ class Snapshot:
 
     def cached(self, digest: str) -> Encoded:
         return Encoded.read(self.cache, digest)
+
+    def segment(
+        self, photo: Encoded, tags: Collection[int] | None, size: tuple[int, int] | None = None
+    ) -> tuple[Ints, Pixels]:
+        """A photo's mask with any marks in it, and its confidence."""
+        return self.model.segment(photo, tags, self.marks.get(photo.digest, ()), size)
 
 
 def trained_snapshot(storage: Storage, reporter: Reporter, options: Options, *, members: bool = False) -> Snapshot:

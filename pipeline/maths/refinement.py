@@ -39,7 +39,7 @@ class Choice(NamedTuple):
     tagged: bool
     """Whether the photo's tags made the choice."""
 
-    def probabilities(self, logits: Floats, boost: float) -> Floats:
+    def probabilities(self, logits: Floats, boost: float | Floats) -> Floats:
         """Of the allowed classes, from a column for each of the model's.
 
         A tag is known to be there, so a faint one is raised until it shows: it is divided by a power of its peak.
@@ -77,7 +77,7 @@ class Scores:
 def refine(probabilities: Floats, classes: Ints, pixels: Pixels) -> Scores:
     """Upsample (rows, columns, classes) to the size of a picture, following first its colours and then its edges."""
     peaks = probabilities.max(axis=(0, 1))
-    candidates = np.flatnonzero(peaks >= min(CANDIDATE_PROBABILITY, peaks.max()))
+    candidates = np.flatnonzero(peaks >= min(CANDIDATE_PROBABILITY, float(peaks.max())))
     maps, small = np.moveaxis(probabilities, -1, 0)[candidates], shrunk(pixels, FILTER_SIDE)
     if len(maps) > 1:
         rows, columns = grid_shape(min(CELLS_PER_PATCH * maps[0].size, MOST_CELLS), *pixels.shape[:2])

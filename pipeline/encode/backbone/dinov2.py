@@ -25,7 +25,7 @@ GRAPH_VERSION = 2
 
 _PROBE_MATRIX = np.repeat(np.array([[1], [-1]], np.float32), 64, axis=1).repeat(16, axis=0)
 _loading = threading.Lock()
-_loaded: dict[tuple[Checkpoint, Path | None, bool, int], "Backbone"] = {}
+_loaded: dict[tuple[Checkpoint, Path | None, bool, int], Backbone] = {}
 
 
 class Backbone:

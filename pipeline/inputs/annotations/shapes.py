@@ -104,7 +104,7 @@ def number(value: Any) -> float:
     try:
         if not isinstance(value, bool) and math.isfinite(parsed := float(value)):
             return parsed
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise ValueError(f"it has {value!r:.40} where a number should be")
 

@@ -1,10 +1,15 @@
 """The convex mapping from communities to labels (Eq. 4 to 9)."""
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, solve
 from scipy.sparse.csgraph import laplacian
 
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints
+
+HALF_HELD = 3
+"""Marks on this many of a community's patches hold its row of Y with half of μ."""
+UNMARKED_FIDELITY = 0.01
+"""The factor on μ for other communities. The lower it is, the farther marks are carried."""
 
 
 def community_affinity(links: Ints) -> Floats:
@@ -19,14 +24,8 @@ def label_cosines(together: Ints) -> Floats:
     return together / np.outer(lengths, lengths)
 
 
-def map_labels(
-    affinity: Floats, cosines: Floats, initial: Floats, smoothing: float, fidelity: float | Floats
-) -> Floats:
-    """Score each community for each label: the X that minimises Eq. 7. Shape (communities, labels).
-
-    `fidelity` is μ, for all communities or for each.
-    """
-    fidelity = np.reshape(fidelity, (-1, 1))
+def map_labels(affinity: Floats, cosines: Floats, initial: Floats, smoothing: float, fidelity: float) -> Floats:
+    """Score each community for each label: the X that minimises Eq. 7. Shape (communities, labels)."""
     left = fidelity * np.eye(len(affinity)) + smoothing * laplacian(affinity)
     degrees = np.sqrt(np.maximum(cosines.sum(axis=1), TINY))
     right = np.eye(len(cosines)) - cosines / np.outer(degrees, degrees)  # Eq. 5; the paper misprints I as D
@@ -36,3 +35,20 @@ def map_labels(
     )
     rotated = left_axes.T @ (fidelity * initial) @ right_axes
     return left_axes @ (rotated / np.add.outer(left_values, right_values)) @ right_axes.T
+
+
+def marked_rows(masses: Floats, communities: int) -> Floats:
+    """Y for marks, (communities, classes), from the marked mass of the first communities. A row's sum is below 1."""
+    masses = np.pad(masses, [(0, communities - len(masses)), (0, 0)])
+    return masses / (masses.sum(axis=1, keepdims=True) + HALF_HELD)
+
+
+def carry_marks(affinity: Floats, masses: Floats, smoothing: float, fidelity: float) -> Floats:
+    """X for marks: Eq. 9, with the marked communities held firmly, and the others loosely at zero.
+
+    A row's sum, from 0 to 1, is how far the marks reach that community. The label graph is left out, as a mark says
+    which one of the labels that come together is meant.
+    """
+    initial = marked_rows(masses, len(affinity))
+    left = fidelity * np.diag(initial.sum(axis=1) + UNMARKED_FIDELITY) + smoothing * laplacian(affinity)
+    return solve(left, fidelity * initial, assume_a="pos")

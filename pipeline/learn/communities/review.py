@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from patchkin.pipeline.learn.collection import Regions, Tags
+from patchkin.pipeline.learn.collection import Regions
 from patchkin.pipeline.learn.communities.membership import centroids, indicator
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints
 
@@ -13,6 +13,8 @@ FRAME_WEIGHT = 2
 """A labelled community with half of its regions at the frame is as doubtful as any."""
 LEAST_DOUBT = 0.1
 """So that a large community is asked about in the end, however sure the model is."""
+DOUBTED_WEIGHT = 10
+"""Puts first the labels that tags cannot pin down."""
 ALIKE_FROM = 0.5
 """The cosine above which one answer partly settles another community."""
 
@@ -23,20 +25,32 @@ class Labelled(NamedTuple):
     column: Ints
     """The class, counted from the background's 0."""
     confidence: Floats
-    fixed: Bools
+    marked: Floats
+    """The share of it that any mark covers."""
 
 
 def summarise_communities(
-    regions: Regions, tags: Tags, membership: Ints, scores: Floats, labelled: Labelled, background: bool
+    regions: Regions,
+    possible: Bools,
+    membership: Ints,
+    scores: Floats,
+    labelled: Labelled,
+    doubted: Bools,
+    answered: Bools,
+    *,
+    background: bool,
 ) -> tuple[Ints, Floats, Floats]:
-    """Each community's commonest class, the share of its regions that have that, and its priority. `scores` is X."""
+    """Each community's commonest class, the share of its regions that have that, and its priority.
+
+    `possible` is (photos, labels), and `scores` is X. `doubted` has the classes that tags cannot pin down.
+    """
     members, sizes = indicator(membership).T, np.bincount(membership)
     votes = (members @ indicator(labelled.column)).toarray()
     winner, rows = votes.argmax(axis=1), np.arange(len(sizes))
     unsure = 1 - members @ (labelled.confidence * (labelled.column == winner[membership])) / sizes
 
     # Each community's likeliest label, with the area and number of its members whose photos have that tag.
-    tagged = sparse.csr_array(tags.present, dtype=np.float32)[regions.photo]
+    tagged = sparse.csr_array(possible, dtype=np.float32)[regions.photo]
     areas, counts = (members * regions.area @ tagged).toarray(), (members @ tagged).toarray()
     label = (scores * areas).argmax(axis=1)
     area, count, score = (matrix[rows, label] for matrix in (areas, counts, scores.clip(0)))
@@ -48,7 +62,8 @@ def summarise_communities(
     # Where few members' photos have the tag, one answer would not suit them all.
     label_areas = np.bincount(labelled.column, regions.area, 1 + scores.shape[1])[1 + label]
     stake = area / np.maximum(label_areas, area + TINY) * score * count / sizes
-    answered = members @ labelled.fixed >= sizes / 2
+    stake *= np.where(doubted[winner], DOUBTED_WEIGHT, 1)
+    answered = answered | (members @ labelled.marked >= sizes / 2)
     priorities = review_priorities(unsure + conflict, stake, centroids(regions, membership), answered)
     return winner, votes[rows, winner] / sizes, priorities
 

@@ -13,10 +13,10 @@ from patchkin.graphstore.schema import (
     LABELED_AS,
     LINKED_TO,
     MEMBER_OF,
-    REGION,
     SIMILAR_TO,
 )
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
+from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities.completion import forgotten_tags, leave_one_out_scores
 from patchkin.pipeline.learn.communities.counting import (
     FOLDS,
@@ -26,7 +26,7 @@ from patchkin.pipeline.learn.communities.counting import (
     with_background,
 )
 from patchkin.pipeline.learn.communities.evidence import community_presence, initial_labels
-from patchkin.pipeline.learn.communities.labelling import BACKGROUND_SCORE, label_prototypes, soft_labels
+from patchkin.pipeline.learn.communities.labelling import BACKGROUND_SCORE, soft_labels
 from patchkin.pipeline.learn.communities.mapping import community_affinity, label_cosines, map_labels
 from patchkin.pipeline.learn.communities.membership import (
     Communities,
@@ -39,11 +39,10 @@ from patchkin.pipeline.learn.communities.membership import (
 from patchkin.pipeline.learn.communities.neighbours import hellinger_similarity, search_points, similar_regions
 from patchkin.pipeline.learn.communities.readout import CommunityReadout
 from patchkin.pipeline.learn.communities.review import Labelled, summarise_communities
-from patchkin.pipeline.learn.fixes import clamp_communities, spread_fixes
 from patchkin.pipeline.learn.heads import fit_head, fit_kernel_head
-from patchkin.pipeline.learn.model import Readout
+from patchkin.pipeline.learn.model import Blank, Readout
 from patchkin.pipeline.learn.training import Training, positions
-from patchkin.pipeline.maths.arrays import Floats, Ints, relative_to_best
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, relative_to_best
 
 DRIFT_LIMIT = 0.5
 """Cut afresh once this share of the photos has come, gone or been retagged since the last cut."""
@@ -57,6 +56,10 @@ def train_by_communities(training: Training) -> Readout:
     ids, communities = _find_communities(training)
     with training.reporter.stage("Mapping labels to communities"):
         training.generation.fill(training.graph, [COMMUNITY, MEMBER_OF, LINKED_TO])
+        if not training.has_contrast:
+            training.generation.clear([LABELED_AS])
+            record_label_pairs(training)
+            return Blank()
         centres = centroids(regions, communities.membership)
         presence, given = community_presence(regions, centres, tags.known), tags.present[tags.known]
         guesses = np.zeros_like(tags.present)
@@ -71,7 +74,6 @@ def train_by_communities(training: Training) -> Readout:
         targets = soft_labels(
             regions, communities.membership, centres, scores, tags, guesses, background=training.background
         )
-        targets = spread_fixes(targets, regions, label_prototypes(centres, scores), training.fixes)
         return fit_kernel_head(regions, targets, centres) if recipe.readout == "kernel" else fit_head(regions, targets)
 
 
@@ -85,17 +87,38 @@ def record_label_pairs(training: Training) -> Ints:
     return pairs
 
 
-def record_summaries(training: Training) -> None:
+def record_scores(training: Training, values: Ints, initial: Floats, scores: Floats) -> None:
+    """Write Y and X, both (communities, values), for each community's best labels."""
+    ids, ranks = training.generation[COMMUNITY].id.to_numpy(), (-scores).argsort(axis=1).argsort(axis=1)
+    kept = np.nonzero((ranks == 0) | ((ranks < LABELS_PER_COMMUNITY) & (scores >= NEGLIGIBLE_SCORE)))
+    edges = {"source": ids[kept[0]], "target": values[kept[1]], "initial": initial[kept], "score": scores[kept]}
+    training.generation[LABELED_AS] = edges
+
+
+def read_scores(training: Training) -> tuple[Floats, Floats]:
+    """Y and X as they are recorded, with a column for each label."""
+    ids, edges, values = training.generation[COMMUNITY].id, training.generation[LABELED_AS], training.classes[1:]
+    matrices = np.zeros((2, len(ids), len(values)))
+    matrices[:, positions(ids, edges.source), positions(values, edges.target)] = edges.initial, edges.score
+    return matrices[0], matrices[1]
+
+
+def record_summaries(training: Training, labelled: Labelled, doubted: Bools) -> None:
     """Once the regions are labelled, give each community its label and its place in the review queue."""
-    generation = training.generation
-    regions, communities, edges = generation[REGION], generation[COMMUNITY], generation[LABELED_AS]
-    names, membership = np.array([BACKGROUND, *generation[LABEL].name]), generation[MEMBER_OF].target
-    scores = np.zeros((len(communities), len(training.values)))
-    scores[positions(communities.id, edges.source), positions(training.values, edges.target)] = edges.score
-    labelled = Labelled(positions(names, regions.label), regions.confidence.to_numpy(), training.fixes.column >= 0)
-    label, share, priority = summarise_communities(
-        training.regions, training.tags, positions(communities.id, membership), scores, labelled, training.background
+    generation, given = training.generation, training.tags
+    communities, names = generation[COMMUNITY], np.array([BACKGROUND, *generation[LABEL].name])
+    # Where tags say nothing of a label, any photo may show it.
+    possible = np.ones((len(given.known), len(names) - 1), bool)
+    if training.has_contrast:
+        possible[:, positions(training.classes[1:], training.values)] = given.present
+    membership, answered = (
+        positions(communities.id, generation[MEMBER_OF].target),
+        communities.id.isin(training.answered),
     )
+    label, share, priority = summarise_communities(
+        training.regions, possible, membership, read_scores(training)[1], labelled, doubted, answered.to_numpy(),
+        background=training.background,
+    )  # fmt: skip
     generation[COMMUNITY] = communities.assign(label=names[label], confidence=share, priority=priority)
 
 
@@ -131,8 +154,10 @@ def _find_communities(training: Training) -> tuple[Ints, Communities]:
 
 
 def _link(training: Training, points: Floats, photos: Ints) -> None:
-    recipe, ids = training.recipe, training.region_ids
-    source, target, cosines = similar_regions(points, training.regions.starts, training.tags, photos, recipe.neighbours)
+    recipe, ids, tags = training.recipe, training.region_ids, training.tags
+    if not training.has_contrast:  # then any photos may be linked
+        tags = Tags(tags.present[:, :0], np.ones_like(tags.known))
+    source, target, cosines = similar_regions(points, training.regions.starts, tags, photos, recipe.neighbours)
     scores = hellinger_similarity(cosines) if recipe.histograms else cosines
     close = scores > recipe.alpha
     edges = pd.DataFrame(
@@ -154,29 +179,23 @@ def _map_labels(training: Training, ids: Ints, communities: Communities, evidenc
     if recipe.initial_labels == "counts" and training.background:
         pairs = with_background(pairs, int(tags.known.sum()))
 
-    def solve(initial: Floats) -> tuple[Floats, Floats]:
-        """Y with fixed communities clamped, and the solution X."""
-        initial, factor = clamp_communities(initial, communities.membership, training.fixes, len(values))
-        return initial, map_labels(affinity, label_cosines(pairs), initial, recipe.smoothing, recipe.fidelity * factor)
+    def solve(initial: Floats) -> Floats:
+        return map_labels(affinity, label_cosines(pairs), initial, recipe.smoothing, recipe.fidelity)
 
     def counted_without(fold: int, thresholds: Iterable[float] = THRESHOLDS) -> list[Floats]:
         counts = training.pull("community_tags", ids, values, folds=FOLDS, held_out=fold).toarray()
         return [counted_labels(counts, beta, background=training.background) for beta in thresholds]
 
     if recipe.initial_labels == "evidence":
-        initial, scores = solve(evidence)
-        scores = relative_to_best(scores)
+        initial, scores = evidence, relative_to_best(solve(evidence))
     else:
         if (beta := recipe.beta) is None:
             beta = search_threshold(
                 regions, tags, training.photo_ids % FOLDS, communities,
-                lambda fold: np.stack([solve(initial)[1] for initial in counted_without(fold)]),
+                lambda fold: np.stack([solve(initial) for initial in counted_without(fold)]),
             )  # fmt: skip
             training.reporter.say(f"Held-out tags choose beta = {beta:g}.")
-        initial, scores = solve(*counted_without(-1, [beta]))
-
-    ranks = (-scores[:, : len(values)]).argsort(axis=1).argsort(axis=1)
-    kept = np.nonzero((ranks == 0) | ((ranks < LABELS_PER_COMMUNITY) & (scores[:, : len(values)] >= NEGLIGIBLE_SCORE)))
-    edges = {"source": ids[kept[0]], "target": values[kept[1]], "initial": initial[kept], "score": scores[kept]}
-    training.generation[LABELED_AS] = edges
+        (initial,) = counted_without(-1, [beta])
+        scores = solve(initial)
+    record_scores(training, values, initial[:, : len(values)], scores[:, : len(values)])
     return scores

@@ -43,12 +43,11 @@ class Fit:
 
 def fit(samples: Sequence[Sample], tags: Bools, *, background: bool, without: str) -> Fit:
     """Graphlets start with all their photo's tags. Each round narrows them to one, and embeds them again."""
-    photo, fixed = (np.concatenate(parts) for parts in zip(*((s.photo, s.fixed) for s in samples), strict=True))
+    photo = np.concatenate([sample.photo for sample in samples])
     result = _fit_once(samples, np.column_stack([np.zeros(len(photo), bool), tags[photo]]), without)
     for _ in range(ROUNDS):
         log_odds = result.propagated @ result.planes[:-1, 1:] + result.planes[-1, 1:]
         labels = own_labels(log_odds, photo, tags, background=background)
-        labels[fixed >= 0] = fixed[fixed >= 0, None] == np.arange(labels.shape[1])
         result = _fit_once(samples, labels, without)
     return result
 

@@ -34,8 +34,6 @@ class Sample:
     photo: Ints
     context: Floats
     """φ."""
-    fixed: Ints
-    """The class that a user's fix gives each, or -1."""
 
     @cached_property
     def layout(self) -> LinearOperator:
@@ -62,20 +60,14 @@ def photo_shares(tags: Tags) -> Floats:
 
 
 def sample_graphlets(
-    graph: RegionGraph, surfaces: Floats, fixed: Ints, share: float, recipe: Recipe, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, Ints]]:
-    """For each size, the bases, φ and fixed classes of some of a photo's graphlets, and of all its fixed ones.
-
-    `surfaces` is (regions, kinds), as areas, and `fixed` has each region's fixed class or -1.
-    """
+    graph: RegionGraph, surfaces: Floats, share: float, recipe: Recipe, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each size, the bases and φ of some of a photo's graphlets. `surfaces` is (regions, kinds), as areas."""
     for found in graphlets(graph.adjacent, len(graph.features), recipe.graphlet_size, GRAPHLETS_PER_SIZE, rng):
-        members = rng.permutation(found)
-        highest = fixed[members].max(axis=1)
-        classes = np.where((fixed[members] == highest[:, None]).mean(axis=1) >= 0.5, highest, -1)
-        kept = (np.arange(len(members)) < max(2, round(share * SAMPLED_REGIONS / found.shape[1]))) | (classes >= 0)
-        context = embedding.context_weights(surfaces[members[kept]].sum(axis=1))
-        bases = orthonormal_bases(graph.matrices(members[kept], angle_weight(recipe)))
-        yield bases, np.ones_like(context) if recipe.without == "context" else context, classes[kept]
+        members = rng.permutation(found)[: max(2, round(share * SAMPLED_REGIONS / found.shape[1]))]
+        context = embedding.context_weights(surfaces[members].sum(axis=1))
+        bases = orthonormal_bases(graph.matrices(members, angle_weight(recipe)))
+        yield bases, np.ones_like(context) if recipe.without == "context" else context
 
 
 def angle_weight(recipe: Recipe) -> float:

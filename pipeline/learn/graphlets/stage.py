@@ -36,7 +36,7 @@ def train_by_graphlets(training: Training) -> GraphletCut:
         return raw_features(training.encoded(photo), hand_made=hand_made)
 
     some = np.random.default_rng(0).permutation(np.flatnonzero(shares))[:DESCRIBED_PHOTOS]
-    describer = Describer.fitted(list(in_threads(described, some)), hand_made=hand_made)
+    describer = Describer.fitted(list(in_threads(described, some.tolist())), hand_made=hand_made)
     samples = list(_samples(training, shares, describer))
 
     with training.reporter.stage("Embedding graphlets"):
@@ -54,15 +54,14 @@ def train_by_graphlets(training: Training) -> GraphletCut:
 def _samples(training: Training, shares: Floats, describer: Describer) -> Iterator[Sample]:
     photos, maps = np.flatnonzero(shares), _surface_maps(training.writer, training.reporter)
 
-    def sampled(task: tuple[int, Ints]) -> list[tuple[Floats, Ints, Floats, Ints]]:
+    def sampled(task: tuple[int, Ints]) -> list[tuple[Floats, Ints, Floats]]:
         photo, adjacent = task
         encoded, rng = training.encoded(photo), np.random.default_rng(training.photo_ids[photo])
         regions, supplied = encoded.regions(), maps.get(encoded.digest)
         surfaces = supplied_surfaces(supplied, regions) if supplied else estimated_surfaces(encoded.rgb(), regions)
         areas, graph = surfaces * encoded.arrays["areas"][:, None], describer.graph(encoded, adjacent)
-        fixed = training.fixes.column[slice(*training.regions.starts[photo : photo + 2])]
-        sizes = sample_graphlets(graph, areas, fixed, shares[photo], training.recipe, rng)
-        return [(bases, np.full(len(bases), photo), context, classes) for bases, context, classes in sizes]
+        sizes = sample_graphlets(graph, areas, shares[photo], training.recipe, rng)
+        return [(bases, np.full(len(bases), photo), context) for bases, context in sizes]
 
     pairs = _adjacent_regions(training.graph, training.photo_ids[photos])
     results = in_threads(sampled, zip(photos.tolist(), pairs, strict=True))

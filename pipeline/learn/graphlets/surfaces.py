@@ -25,7 +25,7 @@ def estimated_surfaces(pixels: Pixels, regions: Ints) -> Floats:
     across, down = (
         region_means(regions, np.abs(cv2.Sobel(lightness, cv2.CV_32F, *order, ksize=1))) for order in [(1, 0), (0, 1)]
     )
-    depth = region_means(regions, np.indices(regions.shape)[0]) / len(regions)
+    depth = region_means(regions, np.mgrid[: len(regions), : regions.shape[1]][0]) / len(regions)
     brightness, blueness = region_means(regions, lightness) / 255, (128 - region_means(regions, yellowness)) / 32
     roughness = np.log1p(across + down)
     uprightness = (across - down) / (across + down + 1)  # seen at a slant, the ground's texture runs in level streaks

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from patchkin.pipeline.learn.fixes import FixedRegions, clamp_communities, spread_fixes
 from PIL import Image
 from scipy import ndimage, sparse
 
@@ -10,7 +11,6 @@ from patchkin import InputError, StoreError, Workspace, WorkspaceError
 from patchkin.graphstore.workspace.writer import writing
 from patchkin.pipeline.learn.communities.mapping import map_labels
 from patchkin.pipeline.learn.communities.review import review_priorities
-from patchkin.pipeline.learn.fixes import FixedRegions, clamp_communities, spread_fixes
 from patchkin.pipeline.maths.arrays import resampled, unit
 from patchkin.pipeline.teach.fixes import points_inside
 from tests.helpers import At, patchkin, read_masks, regions_of, rows, same_masks, snapshot, whole_graph

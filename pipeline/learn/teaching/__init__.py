@@ -1,0 +1,1 @@
+"""Learning from marks, on top of whichever readout the tags have trained."""

@@ -1,0 +1,123 @@
+"""Fitting the patch head: to the marks, to what the mapping makes of them, and to what the tags had right."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from patchkin.pipeline.learn.taught import PatchHead
+from patchkin.pipeline.learn.teaching.examples import Patches
+from patchkin.pipeline.maths.adam import Adam, batches
+from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, centred, softmax
+
+STEPS, BATCH, LEARNING_RATE = 150, 1024, 0.1
+WEIGHT_DECAY = 7e-4
+"""High, so that a few marks move the head along what many patches share, and not along their own quirks."""
+BALANCE = 0.4
+"""A marked patch weighs in at its class's size to minus this power."""
+HALF_WEIGHT = 20
+"""Marks on this many patches have half of their full weight."""
+
+LEAST_TRUST = 0.03
+"""The weight of the readout's own answers, against 1 for the marks. At 0, labels with few marks die out."""
+BENEFIT_OF_DOUBT = 20
+"""The readout's precision for a class starts as if this many marked patches had borne it out."""
+ENOUGH_MARKS = 100
+"""With this many marked patches, a class needs the readout half as much."""
+CARRIED_WEIGHT = 0.3
+"""Of the labels that the mapping carries from marked communities to others."""
+
+Carry = Callable[[Floats], Floats]
+"""From each community's marked mass by class to its scores, whose sum says how far the marks reach it."""
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Patches from across the collection, which hold the head in place wherever marks say nothing."""
+
+    patches: Patches
+    centre: Floats
+    pinned: Bools
+    """For each class, whether tags can pin it down."""
+    background: bool
+
+    @cached_property
+    def features(self) -> Floats:
+        return centred(self.patches.tokens, self.centre)
+
+    @cached_property
+    def beliefs(self) -> Floats:
+        return softmax(self.patches.prior + self.offsets)
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """For each class. They rule out a background that is switched off."""
+        return np.float32(-50) * (np.arange(len(self.pinned)) < (not self.background))
+
+
+def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Carry | None) -> PatchHead:
+    """`masses` is (marked patches, classes)."""
+    weights = np.zeros((marked.tokens.shape[1], masses.shape[1]), np.float32)
+    bias, sizes = np.zeros_like(anchors.offsets), masses.sum(axis=0)
+    if not sizes.any():
+        return PatchHead(anchors.centre, weights, bias)
+    balance = np.maximum(sizes, 1) ** -BALANCE
+    balance *= sizes.sum() / (balance @ sizes)
+    held = _held(anchors, _trust(marked, masses, anchors))
+    if carry:
+        held = _with_carried(held, carry(by_community(marked, masses)), anchors.patches, balance)
+
+    features, allowed = centred(marked.tokens, anchors.centre), anchors.patches.allowed
+    wanted, held_weight = masses * balance, held.sum() / len(held)
+    marked_weight = float(sizes.sum() / (sizes.sum() + HALF_WEIGHT))
+    draws = batches(wanted.sum(axis=1), BATCH, STEPS, seed=0), batches(held.sum(axis=1), BATCH, STEPS, seed=1)
+    wanted, held = _shares(wanted), _shares(held)
+    # The tags are a loss too: minus the logarithm of the chance of any allowed class. Only its gradient beyond the
+    # readout's own counts, or the head would drift even with nothing to learn.
+    usual = anchors.beliefs - _shares(anchors.beliefs * allowed)
+
+    adam = Adam([weights, bias], LEARNING_RATE, STEPS)
+    for rows, others in zip(*draws, strict=True):
+        inputs = np.concatenate([features[rows], anchors.features[others]])
+        prior = np.concatenate([marked.prior[rows], anchors.patches.prior[others]])
+        own, rest = np.split(softmax(inputs @ weights + (bias + anchors.offsets) + prior), 2)
+        against_tags = rest - _shares(rest * allowed[others]) - usual[others]
+        errors = np.concatenate(
+            [marked_weight * (own - wanted[rows]), held_weight * (rest - held[others]) + against_tags]
+        )
+        adam.step(inputs.T @ errors / BATCH + WEIGHT_DECAY * weights, errors.sum(axis=0) / BATCH + WEIGHT_DECAY * bias)
+    return PatchHead(anchors.centre, weights, bias)
+
+
+def by_community(marked: Patches, masses: Floats) -> Floats:
+    """(communities, classes), up to the last community that has a mark."""
+    totals = np.zeros((marked.community.max(initial=0) + 1, masses.shape[1]))
+    np.add.at(totals, marked.community, masses)
+    return totals
+
+
+def _trust(marked: Patches, masses: Floats, anchors: Anchors) -> Floats:
+    """For each class, the weight of the readout's answers: high if tags pin it down and few marks contradict it."""
+    claimed = _shares(softmax(marked.prior) * marked.allowed) * masses.sum(axis=1, keepdims=True)
+    precision = (np.minimum(claimed, masses).sum(axis=0) + BENEFIT_OF_DOUBT) / (claimed.sum(axis=0) + BENEFIT_OF_DOUBT)
+    return LEAST_TRUST + anchors.pinned * precision**4 * ENOUGH_MARKS / (ENOUGH_MARKS + masses.sum(axis=0))
+
+
+def _held(anchors: Anchors, trust: Floats) -> Floats:
+    """(anchors, classes): the readout's answers, weighted so that a rare class is held as firmly as a common one."""
+    sizes = anchors.beliefs.sum(axis=0)
+    evenly = 1 / np.maximum(sizes, 1)
+    evenly *= sizes.sum() / (evenly @ sizes)
+    return anchors.beliefs * (anchors.beliefs @ (trust * evenly).astype(np.float32))[:, None]
+
+
+def _with_carried(held: Floats, scores: Floats, patches: Patches, balance: Floats) -> Floats:
+    """As far as the marks reach a patch's community, their labels take the place of the readout's."""
+    carried = scores.astype(np.float32)[patches.community] * patches.allowed
+    reach = carried.sum(axis=1, keepdims=True)
+    return held * (1 - reach).clip(0) + CARRIED_WEIGHT * reach * _shares(carried**2) * balance
+
+
+def _shares(masses: Floats) -> Floats:
+    return masses / (masses.sum(axis=1, keepdims=True) + np.float32(TINY**2))

@@ -1,0 +1,156 @@
+"""The teaching stage: carry the marks through the community graph, fit the heads, and record each label's health."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from patchkin.graphstore.schema import COMMUNITY, IMAGE, LABEL, MEMBER_OF, REGION
+from patchkin.graphstore.workspace.ledger import ANSWER
+from patchkin.pipeline.encode.encoder import Encoded
+from patchkin.pipeline.learn.communities.mapping import carry_marks, community_affinity, marked_rows
+from patchkin.pipeline.learn.communities.stage import read_scores, record_scores
+from patchkin.pipeline.learn.model import Model
+from patchkin.pipeline.learn.taught import PatchHead, PixelInputs, Taught
+from patchkin.pipeline.learn.teaching.doubts import (
+    SURE_NEED,
+    UBIQUITOUS,
+    UNTAGGED,
+    doubts_from_masks,
+    doubts_from_tags,
+    photo_priorities,
+)
+from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_columns, marked_masses
+from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher, anchors_of
+from patchkin.pipeline.learn.teaching.patch_head import Carry, by_community
+from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
+from patchkin.pipeline.learn.training import Training, positions
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax
+from patchkin.pipeline.workers import in_threads
+
+MARKED_PATCHES, FEWEST_PATCHES = 60_000, 30
+"""In all, and at the least for each marked photo."""
+SAMPLED_PHOTOS, SAMPLED_SCORES = 400, 60_000
+"""Of the collection: at most so many photos, and so many photos times classes."""
+
+
+def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
+    """The model with what the marks add to it."""
+    if not training.marks:
+        return model, None
+    classes, photos, tagged = training.classes, list(training.marks), np.isin(training.classes, model.values)
+    membership, carry = _communities(training)
+    pinned = tagged & (len(model.values) > 1)
+    pinned[classes.searchsorted(training.values)] &= [doubt != UBIQUITOUS for doubt in doubts_from_tags(training.tags)]
+
+    def patches_of(photo: int, encoded: Encoded) -> Patches:
+        own = membership[slice(*training.regions.starts[photo : photo + 2])]
+        return Patches.of(encoded, photo, model.prior(encoded, classes)[0], _allowed(training, photo, tagged), own)
+
+    def example(photo: int) -> Example:
+        encoded, most = training.encoded(photo), max(MARKED_PATCHES // len(photos), FEWEST_PATCHES)
+        return Example.of(encoded, patches_of(photo, encoded), training.marks[photo], classes, most)
+
+    def pixels(position: int, head: PatchHead, number: int, count: int) -> PixelSample:
+        encoded = training.encoded(photos[position])
+        prior, grid = model.prior(encoded, classes)[0] + anchors.offsets, encoded.tokens.shape[:2]
+        logits = head.logits(encoded.tokens.reshape(len(prior), -1), prior)
+        seen = PixelInputs.of(softmax(logits).reshape(*grid, -1), encoded.rgb())
+        size = seen.shape[0], seen.shape[1]
+        truth = marked_columns(encoded, training.marks[photos[position]], classes, size)
+        by_tags = classes.searchsorted(model.segment(encoded, size=size)[0]) if tagged[1:].any() else 0 * truth
+        return PixelSample.of(seen, truth.ravel(), by_tags.ravel(), len(classes), number, count)
+
+    with training.reporter.stage("Learning from marks"):
+        examples = list(in_threads(example, photos))
+        sampled = in_threads(lambda photo: patches_of(photo, training.encoded(photo)), _sampled_photos(training))
+        collection = Patches.joined(list(sampled))
+        anchors = anchors_of(collection, training.regions.centre, pinned, background=training.background)
+        lesson = Teacher(examples, collection, anchors, tagged, carry, pixels).teach(fine=_is_fine(examples))
+    if not lesson.patches:
+        training.reporter.say(
+            "The marked photos keep their masks. Elsewhere the model stays as it was, as so far they do not improve it."
+        )
+        return model, lesson
+    if carry:
+        marked = Patches.joined([example.patches for example in examples])
+        _record_carried(training, by_community(marked, marked_masses(examples, len(classes))), carry)
+    return replace(model, taught=Taught(classes, pinned, lesson.patches, lesson.pixels)), lesson
+
+
+def record_health(training: Training, lesson: Lesson | None, columns: Ints, marked: Floats) -> Bools:
+    """Write how far each label can be trusted, and each photo's priority. Returns which classes are in doubt.
+
+    `columns` has each region's class, and `marked` the share of it that is marked exactly.
+    """
+    generation, regions, classes = training.generation, training.regions, training.classes
+    of_tags = classes.searchsorted(training.values)
+    doubts = np.full(len(classes), UNTAGGED, object)
+    doubts[of_tags] = doubts_from_masks(regions, training.tags, positions(of_tags, columns))
+    photos = np.zeros(len(classes), int)
+    for marks in training.marks.values():
+        photos[classes.searchsorted([mark.value for mark in marks if mark.kind != ANSWER])] += 1
+    iou = lesson.iou if lesson else np.full(len(classes), np.nan)
+    basis = np.where(lesson.from_spots if lesson else np.ones(len(classes), bool), "spots", "masks").astype(object)
+    basis[np.isnan(iou)] = None
+    health = {"marked_photos": photos, "iou": (100 * iou).round(1), "checked_on": basis, "doubt": doubts}
+    generation[LABEL] = generation[LABEL].assign(**{name: values[1:] for name, values in health.items()})
+
+    doubted = pd.notna(doubts) & (np.arange(len(classes)) > 0)
+    needs = np.where(basis == "masks", 1 - iou, np.where(doubted, 1, SURE_NEED)) / (1 + photos)
+    shown = np.zeros((regions.photo_count, len(classes)), np.float32)
+    shown[regions.photo, columns] = 1
+    shown[:, of_tags] = np.where(training.tags.known[:, None], training.tags.present, shown[:, of_tags])
+    unsure, marked = (
+        np.bincount(regions.photo, regions.area * part) for part in (1 - generation[REGION].confidence, marked)
+    )
+    priority = photo_priorities(shown[:, 1:], needs[1:], unsure, marked.clip(max=1))
+    generation[IMAGE] = generation[IMAGE].assign(marked_area=marked.round(3), priority=priority.round(3))
+    return doubted & (basis != "masks")
+
+
+def _communities(training: Training) -> tuple[Ints, Carry | None]:
+    """Each region's community, and the mapping over the community graph that the store holds, if there is one."""
+    ids, recipe = training.generation[COMMUNITY].id.to_numpy(), training.recipe
+    if not len(ids):
+        return np.zeros(len(training.regions), int), None
+    affinity = community_affinity(training.pull("community_links", ids, ids).toarray())
+    membership = positions(ids, training.generation[MEMBER_OF].target)
+    return membership, partial(carry_marks, affinity, smoothing=recipe.smoothing, fidelity=recipe.fidelity)
+
+
+def _record_carried(training: Training, masses: Floats, carry: Carry) -> None:
+    """As far as the marks hold a row of Y, or reach one of X, they take the tags' place in it."""
+    carried = carry(masses)
+    rows = zip(read_scores(training), (marked_rows(masses, len(carried)), carried), strict=True)
+    initial, scores = (tags * (1 - marks.sum(axis=1, keepdims=True)) + marks[:, 1:] for tags, marks in rows)
+    record_scores(training, training.classes[1:], initial, scores)
+
+
+def _allowed(training: Training, photo: int, tagged: Bools) -> Bools:
+    """The classes that a photo may show."""
+    tags, classes = training.given_tags, training.classes
+    own = [*training.values[tags.present[photo]], *(mark.value for mark in training.marks.get(photo, ()))]
+    allowed = np.isin(classes, own) | ~tagged | ~tags.known[photo]
+    allowed[0] = training.background
+    return allowed
+
+
+def _sampled_photos(training: Training) -> Ints:
+    """Photos with a rare tag are likelier, so that every label has patches to hold it in place."""
+    present = training.tags.present
+    weights = np.maximum((present / np.maximum(present.sum(axis=0), 1)).max(axis=1, initial=0), 1 / len(present))
+    waits = np.random.default_rng(0).exponential(size=len(weights)) / weights
+    return np.sort(waits.argsort()[: np.clip(SAMPLED_SCORES // len(training.classes), 20, SAMPLED_PHOTOS)])
+
+
+def _is_fine(examples: list[Example]) -> bool:
+    """Whether most marks of labels fill none of the patches that they touch."""
+    peaks = np.concatenate(
+        [
+            example.masses.toarray().max(axis=0, initial=0)[(example.columns > 0) & (example.answers < 0)]
+            for example in examples
+        ]
+    )
+    return 2 * (peaks < 0.9).sum() > len(peaks)

@@ -1,11 +1,9 @@
 """The Python interface. Each method imports its own stage, so that a command loads only what it uses."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Unpack, overload
 
 from patchkin.errors import DamagedError
 from patchkin.graphstore.workspace.catalogue import FORMAT_VERSION
@@ -31,8 +29,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike, NDArray
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 DEFAULT_WORKSPACE = Path("patchkin-workspace")
 DEFAULT_OUT = Path("patchkin-out")
@@ -304,10 +300,12 @@ class Workspace:
         with self._storage.reading() as reader:
             return reader.state.workspace
 
-    def _run(self, stage: Callable[Concatenate[Storage, Reporter, P], T], *arguments: P.args, **options: P.kwargs) -> T:
+    def _run[**P, T](
+        self, stage: Callable[Concatenate[Storage, Reporter, P], T], *arguments: P.args, **options: P.kwargs
+    ) -> T:
         return self._repairing(lambda: stage(self._storage, self._reporter, *arguments, **options))
 
-    def _repairing(self, work: Callable[[], T]) -> T:
+    def _repairing[T](self, work: Callable[[], T]) -> T:
         """If the work meets a damaged file, rebuild all that are, and do it once more."""
         try:
             return work()

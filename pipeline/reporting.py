@@ -3,9 +3,6 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 logger = logging.getLogger("patchkin")
 
@@ -28,7 +25,7 @@ class Reporter:
         """Enclose one stage of work. The stage calls the yielded function after each of its `total` steps."""
         yield lambda: None
 
-    def track(self, title: str, steps: Iterable[T], total: int) -> Iterator[T]:
+    def track[T](self, title: str, steps: Iterable[T], total: int) -> Iterator[T]:
         if total:
             with self.stage(title, total) as advance:
                 for step in steps:

@@ -7,16 +7,13 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from patchkin.cores import core_count
 from patchkin.errors import InputError, PatchkinError, UnreadableError, first_line
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 WORKER_PATIENCE_SECONDS = 120
@@ -26,11 +23,11 @@ class Pending(Protocol):
     def result(self) -> Any: ...
 
 
-Pool = tuple[Callable[[Item], Pending], int]
+type Pool[Item] = tuple[Callable[[Item], Pending], int]
 """A way to start work on an item, and how many to keep in flight."""
 
 
-def for_each(
+def for_each[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], scheduler: str | None = None
 ) -> Iterator[Result | UnreadableError]:
     """Results in the items' order. A bad photo yields its error and ends nothing."""
@@ -38,11 +35,11 @@ def for_each(
     return _in_order(_cluster(attempt, scheduler) if scheduler else _threads(attempt), items)
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     return _in_order(_threads(function), items)
 
 
-def _in_order(pool: AbstractContextManager[Pool[Item]], items: Iterable[Item]) -> Iterator[Any]:
+def _in_order[Item](pool: AbstractContextManager[Pool[Item]], items: Iterable[Item]) -> Iterator[Any]:
     """Only a few items are in flight, so memory does not grow with their number."""
     with pool as (submit, window):
         pending: deque[Pending] = deque()
@@ -59,7 +56,7 @@ def within_core_count() -> AbstractContextManager[object]:
     return threadpool_limits({pool["prefix"]: min(pool["num_threads"], core_count()) for pool in threadpool_info()})
 
 
-def _attempt(function: Callable[[Item], Result], item: Item) -> Result | UnreadableError:
+def _attempt[Item, Result](function: Callable[[Item], Result], item: Item) -> Result | UnreadableError:
     try:
         return function(item)
     except UnreadableError as error:
@@ -67,7 +64,7 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> Result | Unreada
 
 
 @contextmanager
-def _threads(function: Callable[[Item], Any]) -> Iterator[Pool[Item]]:
+def _threads[Item](function: Callable[[Item], Any]) -> Iterator[Pool[Item]]:
     """One photo a core. The libraries release the GIL, and must not start threads of their own."""
     pool, opencv_threads = ThreadPoolExecutor(core_count()), cv2.getNumThreads()
     cv2.setNumThreads(1)
@@ -80,7 +77,7 @@ def _threads(function: Callable[[Item], Any]) -> Iterator[Pool[Item]]:
 
 
 @contextmanager
-def _cluster(function: Callable[[Item], Any], scheduler: str) -> Iterator[Pool[Item]]:
+def _cluster[Item](function: Callable[[Item], Any], scheduler: str) -> Iterator[Pool[Item]]:
     try:
         from distributed import Client, Future, KilledWorker
     except ImportError:
@@ -117,5 +114,5 @@ def _cluster(function: Callable[[Item], Any], scheduler: str) -> Iterator[Pool[I
         ) from error
 
 
-def _same(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+def _same[Item, Result](function: Callable[[Item], Result]) -> Callable[[Item], Result]:
     return function

@@ -172,3 +172,18 @@ def saved(image, kind, **options):
 def snapshot(workspace):
     with Storage(workspace.folder).reading() as reader:
         return Snapshot.load(reader)
+
+
+def own_mask(workspace, path):
+    """What `run` would write for one of the workspace's photos."""
+    state = snapshot(workspace)
+    (member,) = (member for member in state.members if member.path == path)
+    return state.segment(state.cached(member.photo.digest), member.labels)[0]
+
+
+def photo_of(scenes, name):
+    return np.asarray(Image.open(scenes / "photos" / f"{name}.jpg"))
+
+
+def truth_of(scenes, name):
+    return np.asarray(Image.open(scenes / "masks" / f"{name}.png"))

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from patchkin.errors import BusyError, DamagedError, PatchkinError, StoreError
 from patchkin.graphstore.engines.graph import Graph
@@ -13,13 +12,11 @@ from patchkin.graphstore.workspace.settings import EMBEDDED
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.graphstore.workspace.writer import writing
 
-T = TypeVar("T")
-
 PATIENCE_SECONDS = 120
 _copying = threading.Lock()
 
 
-def consult(storage: Storage, question: Callable[[Graph], T], *, either_store: bool = False) -> T:
+def consult[T](storage: Storage, question: Callable[[Graph], T], *, either_store: bool = False) -> T:
     """Ask the current generation's graph, and ask again if a writer changed it meanwhile.
 
     While a writer has yet to finish the graph, a question that suits the embedded store goes to a copy there.

@@ -1,12 +1,10 @@
 """Where a workspace keeps what, and reading it."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from patchkin.errors import WorkspaceError
 from patchkin.graphstore.workspace.catalogue import Catalogue
@@ -70,9 +68,6 @@ class Reader(Catalogue):
             raise WorkspaceError(f"The workspace {self.root} is not trained yet; run `patchkin train` first.")
 
 
-R = TypeVar("R", bound=Reader)
-
-
 class Storage:
     def __init__(self, root: Path) -> None:
         self.root, self.ledger = root, Ledger(root / FIXES)
@@ -107,7 +102,7 @@ class Storage:
             return reader
 
     @contextmanager
-    def transaction(self, kind: type[R]) -> Iterator[R]:
+    def transaction[R: Reader](self, kind: type[R]) -> Iterator[R]:
         self.require()
         try:
             with closing(kind(self.root)) as opened:

@@ -50,7 +50,7 @@ def _answer(question: str, parameters: str) -> dict[str, Any]:
     columns = list(answer.columns)
     return {
         "columns": columns,
-        "rows": [list(map(_cell, columns, row)) for row in plain_rows(answer.head(MAX_ROWS))],
+        "rows": [list(map(_cell, columns, row, strict=True)) for row in plain_rows(answer.head(MAX_ROWS))],
         "cut": len(answer) > MAX_ROWS,
         "seconds": time.perf_counter() - started,
     }

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from patchkin.errors import InputError
 from patchkin.pipeline.ingest.sources import Member
@@ -10,8 +9,6 @@ from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.maths.arrays import Ints, Pixels
 from patchkin.pipeline.reporting import Reporter
 from patchkin.pipeline.workers import in_threads
-
-T = TypeVar("T")
 
 
 def check_batch(batch: int | None, batches: set[int]) -> None:
@@ -37,7 +34,7 @@ class Selection:
         """By mask value, those that the model can paint. A label that was merged, ignored or emptied is not one."""
         return {value: self.trained.class_names[value] for value in sorted(self.trained.model.classes.tolist())}
 
-    def each(self, convert: Callable[[Member, Ints, Pixels], T]) -> Iterator[T]:
+    def each[T](self, convert: Callable[[Member, Ints, Pixels], T]) -> Iterator[T]:
         """Convert each member's mask and confidence, on all cores and in order."""
 
         def work(member: Member) -> T:

@@ -20,7 +20,8 @@ CONTRAST_REACH = 0.7
 
 BOX_MARGIN = 0.3
 """The ring that a box is compared with, as a share of its side."""
-LEAST_FILL, MOST_FILL = 0.25, 0.9
+LEAST_FILL, MOST_FILL = 0.2, 0.9
+BOX_ROUNDS = 3
 
 
 class Extents:
@@ -62,10 +63,12 @@ class Extents:
         features = np.column_stack([colours, colours**2, cv2.resize(tokens @ direction, lab.shape[1::-1])[window]])
         features = standardised(features)
         gram = features.T @ features / len(features) + 0.1 * np.eye(features.shape[1])
-        scores = features @ np.linalg.solve(gram, features.T @ within / len(features))
-        halfway = (scores[within].mean() + np.quantile(scores[~within], 0.75)) / 2
-        threshold = np.clip(halfway, *np.quantile(scores[within], [1 - MOST_FILL, 1 - LEAST_FILL]))
-        inside[window] &= scores >= threshold
+        chosen = within
+        for _ in range(BOX_ROUNDS):  # the box's corners are mostly surroundings, so fit again without them
+            scores = features @ np.linalg.solve(gram, features.T @ chosen / len(features))
+            halfway = (np.quantile(scores[chosen], 0.75) + scores[~chosen].mean()) / 2
+            chosen = within & (scores >= np.clip(halfway, *np.quantile(scores[within], [1 - MOST_FILL, 1 - LEAST_FILL])))
+        inside[window] = chosen
         return inside
 
     @cached_property

@@ -10,6 +10,8 @@ from pycocotools import mask as rle
 
 from patchkin.graphstore.workspace.ledger import ANSWER, BOX, PIXELS, POINT, Mark
 from patchkin.pipeline.encode.encoder import Encoded
+from patchkin.pipeline.inputs.annotations.shapes import Runs
+from patchkin.pipeline.inputs.drawings.runs import runs_mask
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary
 from patchkin.pipeline.learn.extents import Extents, cell_at
 from patchkin.pipeline.maths.arrays import Bools, Ints, Pixels, resampled
@@ -56,6 +58,10 @@ def run_lengths(pixels: Bools) -> dict[str, Any]:
     return {"size": [int(side) for side in code["size"]], "counts": code["counts"].decode()}
 
 
+def _decoded(code: Mapping[str, Any]) -> Bools:
+    return runs_mask(Runs(code["counts"], tuple(code["size"]), by_column=True))
+
+
 def claims(photo: Encoded, marks: Sequence[Marked], size: tuple[int, int]) -> Iterator[tuple[int, Bools, bool]]:
     """The position of a mark, its pixels in a map of this size, and whether they are exact, the strongest last.
 
@@ -69,13 +75,13 @@ def claims(photo: Encoded, marks: Sequence[Marked], size: tuple[int, int]) -> It
 
     for at, mark in enumerate(marks):
         if mark.kind == ANSWER:
-            yield at, sized(rle.decode(mark.shape).view(bool)), False
+            yield at, sized(_decoded(mark.shape)), False
     for at, mark in enumerate(marks):
         if mark.kind in (POINT, BOX):
             yield at, sized(extents.of_click(*mark.shape) if mark.kind == POINT else extents.of_box(mark.shape)), False
     for at, mark in enumerate(marks):
         if mark.kind == PIXELS:
-            yield at, sized(rle.decode(mark.shape).view(bool)), True
+            yield at, sized(_decoded(mark.shape)), True
         elif mark.kind == POINT:
             pixel = np.zeros(size, bool)
             pixel[cell_at(mark.shape[0], mark.shape[1], size)] = True

@@ -18,7 +18,7 @@ def local_features(pixels: Pixels) -> Floats:
     widest = cv2.split(cv2.blur(lab, (WIDEST_WINDOW, WIDEST_WINDOW)))
     maps = list(scales[0])
     for finer, coarser in pairwise([*scales, widest]):
-        maps += map(cv2.subtract, finer, coarser)
+        maps += map(cv2.subtract, finer, coarser, strict=True)
     for lightness, *_ in scales:
         x, y, xx, yy, xy = (cv2.Sobel(lightness, -1, *order) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1)))
         mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)

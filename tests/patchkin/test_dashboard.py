@@ -136,7 +136,7 @@ def test_community_graph_a_fix_and_its_undo(page, served):
 
     page.get_by_label("Label").select_option(CAT)
     page.get_by_role("button", name="Fix community").click()
-    expect(page.locator("#verdict")).to_contain_text(f"{CAT} on 100%")
+    expect(page.locator("#verdict")).to_contain_text(f"{CAT} on")
     expect(page.locator("#news")).to_contain_text(re.compile(r"[1-9]\d* photos? changed"))
     assert [fix.label for fix in served.workspace.fixes()] == [CAT]
     page.get_by_role("button", name="Undo last fix").click()
@@ -161,7 +161,7 @@ def test_review_by_keyboard_while_another_writer_is_at_work(page, served):
         assert answers == [(queue.community[0], queue.label[0]), (queue.community[2], second_choice)]
         press("u", then=3)
     expect(page.locator("#news")).to_contain_text("changed")
-    assert rows(served.workspace, "MATCH (r:Region) WHERE r.fixed RETURN count(*)") == [(queue["size"][0],)]
+    assert rows(served.workspace, "MATCH (c:Community) WHERE c.priority = 0 RETURN c.id") == [(queue.community[0],)]
     served.workspace.undo_fix()
 
 

@@ -17,7 +17,7 @@ from tests.helpers import Project, read_tags, write_tags
 
 @pytest.fixture(scope="module")
 def varied(scenes, trained, tmp_path_factory):
-    """Two batches, an untagged cat, a wrong tag and a fix."""
+    """Two batches, an untagged cat, a wrong tag, two boxes, and a label that only a fix has."""
     folder = tmp_path_factory.mktemp("varied")
     shutil.copytree(scenes / "photos", folder / "photos")
     project = Project(folder, trained.folder)
@@ -29,7 +29,9 @@ def varied(scenes, trained, tmp_path_factory):
     restore()
     project.ingest()
     project.workspace.train()
-    project.workspace.fix("background", community=0)
+    for photo in ("scene-00.jpg", "scene-03.jpg"):
+        project.workspace.fix("cat", photo=photo, box=(20, 60, 150, 180), apply=False)
+    project.workspace.fix("speck", region=1000)
     return project.workspace
 
 
@@ -67,13 +69,15 @@ def expectations(t):
     def photo_count(some):
         return len({r.photo.id for r in some})
 
-    def health(name):
+    def health(label):
+        name = label.name
         found = [r for r in of_label[name] if (r.photo.id, name) in tags]
         return (
             name,
             sum(tag == name for _, tag in tags),
             photo_count(found),
-            sum(r.confidence for r in found) / len(found),
+            sum(r.confidence for r in found) / len(found) if found else None,
+            *(label.marked_photos, label.iou, label.checked_on, label.doubt),
         )
 
     borders = grouped(t["ADJACENT_TO"], lambda e: tuple(sorted({regions[e.source].label, regions[e.target].label})))
@@ -88,7 +92,7 @@ def expectations(t):
         ]),
         "batches": ({}, [(1, 26, 25), (2, 2, 2)]),
         "labels": ({}, [(name, value, sum(tag == name for _, tag in tags)) for value, name in names.items()]),
-        "label-health": ({}, [health(name) for name in names.values()]),
+        "label-health": ({}, [health(label) for label in t["Label"]]),
         "label-pairs": ({}, [(names[e.source], names[e.target], e.cosine) for e in t["CO_OCCURS_WITH"]]),
         "touching-labels": ({}, [
             (*pair, len({e.source // 1000 for e in edges}), len(edges)) for pair, edges in borders if len(pair) == 2
@@ -120,7 +124,7 @@ def expectations(t):
             for e in t["LINKED_TO"]
         ]),
         "community-regions": ({"community": 0}, [
-            (r.id, r.photo.id, r.photo.path, "background", 1, True) for r in members[0]
+            (r.id, r.photo.id, r.photo.path, r.label, r.confidence, r.fixed) for r in members[0]
         ]),
         "community-scores": ({"community": 1}, [
             (names[e.target], e.initial, e.score) for e in t["LABELED_AS"] if e.source == 1
@@ -140,6 +144,9 @@ def expectations(t):
         "review-queue": ({"limit": 3}, [
             (c.id, c.label, c.size, c.confidence, c.priority)
             for c in sorted(communities.values(), key=lambda c: -c.priority)[:3]
+        ]),
+        "review-photos": ({"limit": 3}, [
+            (p.id, p.path, p.marked_area, p.priority) for p in sorted(photos.values(), key=lambda p: -p.priority)[:3]
         ]),
         "review-regions": ({"limit": 3}, [
             (r.id, r.label, r.runner_up, r.confidence, (1 - r.confidence) * r.area)

@@ -41,8 +41,8 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         return model, None
     classes, photos, tagged = training.classes, list(training.marks), np.isin(training.classes, model.values)
     membership, carry = _communities(training)
-    pinned = tagged & (len(model.values) > 1)
-    pinned[classes.searchsorted(training.values)] &= [doubt != UBIQUITOUS for doubt in doubts_from_tags(training.tags)]
+    everywhere = training.values[[doubt == UBIQUITOUS for doubt in doubts_from_tags(training.tags)]]
+    pinned = tagged & ~np.isin(classes, everywhere) & training.has_contrast
 
     def patches_of(photo: int, encoded: Encoded) -> Patches:
         own = membership[slice(*training.regions.starts[photo : photo + 2])]

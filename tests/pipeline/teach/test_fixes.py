@@ -3,94 +3,112 @@ import shutil
 
 import numpy as np
 import pytest
-from patchkin.pipeline.learn.fixes import FixedRegions, clamp_communities, spread_fixes
-from PIL import Image
-from scipy import ndimage, sparse
 
 from patchkin import InputError, StoreError, Workspace, WorkspaceError
 from patchkin.graphstore.workspace.writer import writing
-from patchkin.pipeline.learn.communities.mapping import map_labels
-from patchkin.pipeline.learn.communities.review import review_priorities
-from patchkin.pipeline.maths.arrays import resampled, unit
-from patchkin.pipeline.teach.fixes import points_inside
-from tests.helpers import At, patchkin, read_masks, regions_of, rows, same_masks, snapshot, whole_graph
+from patchkin.pipeline.maths.arrays import resampled
+from tests.helpers import At, iou, own_mask, patchkin, photo_of, read_masks, rows, snapshot, truth_of, whole_graph
+
+CAT, CUP = 2, 3
 
 
-def largest_community(workspace, label):
-    return int(workspace.query("communities", {"label": label}).community[0])
+def members_of(workspace, community):
+    return workspace.query("community-regions", {"community": community}).set_index("region").label
 
 
 def labels_of(workspace, regions):
     return {label for (label,) in rows(workspace, "MATCH (r:Region) WHERE r.id IN $ids RETURN r.label", ids=regions)}
 
 
-def test_a_fix_previews_applies_outranks_tags_and_is_undone(copied, store):
+def test_an_answer_previews_applies_enters_the_mapping_and_is_undone(copied, store):
     copied.train(store=store)
-    before, community = whole_graph(copied), largest_community(copied, "cat")
-    members = copied.query("community-regions", {"community": community}).region.tolist()
+    before, community = whole_graph(copied), int(copied.query("communities", {"label": "cat"}).community[0])
+    members = members_of(copied, community)
 
-    preview = copied.fix("CUP", community=community, dry_run=True)
-    assert (whole_graph(copied), copied.fixes()) == (before, [])
-    changes = copied.fix("CUP", community=community)
+    preview = copied.fix("Pet", community=community, dry_run=True)
+    assert (whole_graph(copied), copied.fixes(), "Pet" in copied.classes()) == (before, [], False)
+    changes = copied.fix("Pet", community=community)
     after, paths = whole_graph(copied), {row[0]: row[1] for row in before["Image"]}
     relabelled = [old[0] for old, new in zip(before["Region"], after["Region"], strict=True) if old[8] != new[8]]
     assert changes.photos == preview.photos == sorted({paths[region // 1000] for region in relabelled})
     assert changes.regions == len(relabelled)
-    assert labels_of(copied, members) == {"cup"}
-    assert copied.query("community-scores", {"community": community}).label[0] == "cup"
-    assert len(copied.query("region-without-tag", {"label": "cup"}))
+    assert labels_of(copied, members.index[members == "cat"].tolist()) == {"Pet"}
+    assert copied.query("community-scores", {"community": community}).label[0] == "Pet"
     assert community not in set(copied.query("review-queue", {"limit": 10_000}).community)
-    assert [(fix.label, fix.regions) for fix in copied.fixes()] == [("cup", len(members))]
+    assert [(fix.label, fix.regions) for fix in copied.fixes()] == [("Pet", (members == "cat").sum())]
 
     assert copied.undo_fix().photos == changes.photos
     assert whole_graph(copied) == before
 
 
-def test_fixes_reach_new_photos(copied, unseen):
+def test_agreeing_with_a_mixed_community_moves_no_other_member_and_no_mark(copied):
+    mixed = copied.query("mixed-communities").iloc[0]
+    members = members_of(copied, mixed.community)
+    marked = int(members.index[members == mixed.label][0])
+    names = sorted({f"scene-{region // 1000 - 1:02}.jpg" for region in members.index})
+    copied.fix("astronaut" if mixed.label != "astronaut" else "cat", region=marked, apply=False)
+    before = [own_mask(copied, name) for name in names]
+    assert copied.fix(mixed.label, community=int(mixed.community), apply=False).fix.regions < len(members)
+    assert all((own_mask(copied, name) == mask).all() for name, mask in zip(names, before, strict=True))
+    copied.apply_fixes()
+    assert labels_of(copied, [marked]) != {mixed.label}
+
+
+def test_answers_reach_new_photos(copied, unseen):
     def cup_area():
-        return sum(
-            (copied.predict(np.asarray(Image.open(unseen / f"photos/scene-0{n}.jpg"))) == 3).sum() for n in (2, 4, 5)
-        )
+        return sum((copied.predict(photo_of(unseen, f"scene-0{number}")) == CUP).sum() for number in (2, 4, 5))
 
-    before, cups = cup_area(), copied.query("communities", {"label": "cup"})
-    half = cups["size"].cumsum() - cups["size"] / 2 < 0.47 * cups["size"].sum()  # by regions, however the cut fell
-    for communities, least, most in ((cups.community[half], 0.3, 0.9), (cups.community[~half], 0, 0.2)):
-        for community in communities:
-            copied.fix("background", community=community, apply=False)
-        assert not copied.status().up_to_date
-        copied.apply_fixes()
-        assert least <= cup_area() / before < most
+    before = cup_area()
+    for community in copied.query("communities", {"label": "cup"}).community:
+        copied.fix("background", community=community, apply=False)
+    assert not copied.status().up_to_date
+    copied.apply_fixes()
+    assert cup_area() < 0.2 * before
 
 
-def test_a_fix_outlasts_new_photos_a_full_cut_other_regions_and_a_merge(project):
-    def regions():
-        state = snapshot(project.workspace)
-        return state.cached(state.members[6].photo.digest).regions()
+def test_every_pixel_of_a_fixed_region_has_its_label_whatever_happens_to_the_workspace(project):
+    def fixed_pixels():
+        return set(read_masks(project.out / "masks")["scene-06.png"][inside].tolist())
 
-    project.hold_back([f"scene-{number}.jpg" for number in range(14, 27)])
+    project.hold_back([f"scene-{number:02}.jpg" for number in (0, 1, 2, *range(14, 28))])
     project.run()
-    inside, first = regions() == 35, 1000 * project.ids()["scene-06.jpg"]
-    project.workspace.fix("cat", region=first + 35)
-
-    (project.folder / "held/scene-20.jpg").rename(project.photos / "scene-20.jpg")
-    project.run(full=True)
-    assert (resampled(read_masks(project.out / "masks")["scene-06.png"], *inside.shape)[inside] == 2).mean() > 0.8
-
-    # Among other regions, it does just what a new fix of the region at its deepest point does.
+    state, truth = snapshot(project.workspace), own_mask(project.workspace, "scene-06.jpg")
+    regions = resampled(state.cached(state.members[3].photo.digest).regions(), *truth.shape)
+    # One that is mostly cat already, but not wholly.
+    number = max(range(regions.max()), key=lambda n: (share := (truth[regions == n] == CAT).mean()) * (share < 0.9))
+    inside, photo = regions == number, project.ids()["scene-06.jpg"]
+    project.workspace.fix("cat", region=1000 * photo + number, apply=False)
     project.run(parts={"regions": "jseg-coarse"}, merge_tags={"cat": "pet"})
-    depth = ndimage.distance_transform_cdt(np.pad(inside, 1), "taxicab")[1:-1, 1:-1]
-    place = (np.add(np.unravel_index(depth.argmax(), depth.shape), 0.5) / depth.shape * regions().shape).astype(int)
-    region = first + int(regions()[*place])
-    assert rows(project.workspace, "MATCH (r:Region) WHERE r.fixed RETURN r.id, r.label") == [(region, "pet")]
-    carried = shutil.copytree(project.out / "masks", project.folder / "carried")
-    project.workspace.undo_fix(apply=False)
-    project.workspace.fix("pet", region=region, apply=False)
-    project.run()
-    assert same_masks(carried, project.out / "masks")
+    assert (project.workspace.classes()[CAT], fixed_pixels()) == ("pet", {CAT})
 
-    project.workspace.remove(project.photos / "scene-06.jpg")
-    project.workspace.train()
-    assert rows(project.workspace, "MATCH (r:Region) WHERE r.fixed RETURN count(*)") == [(0,)]
+    # With the catalogue lost, the photos get other ids.
+    (project.workspace.folder / "catalogue.sqlite").unlink()
+    shutil.rmtree(project.out)
+    shutil.move(project.folder / "held/scene-00.jpg", project.photos)
+    project.run()
+    assert project.ids()["scene-06.jpg"] != photo
+    assert fixed_pixels() == {CAT}
+    assert rows(project.workspace, "MATCH (i:Image) WHERE i.marked_area > 0 RETURN i.path") == [("scene-06.jpg",)]
+
+
+def test_a_click_and_a_box_stand_for_the_thing_and_a_new_label_reaches_new_photos(copied, scenes, unseen):
+    cups = {name: truth_of(scenes, name) == CUP for name in ("scene-02", "scene-04", "scene-05")}
+    for name, cup in cups.items():
+        (top, left), (bottom, right) = np.argwhere(cup).min(axis=0), np.argwhere(cup).max(axis=0) + 1
+        copied.fix("mug", photo=f"{name}.jpg", box=(left, top, right, bottom), apply=False)
+    copied.fix("cat", photo=scenes / "photos" / "scene-02.jpg", at=(7, 11))
+    mug, mask = copied.classes().index("mug"), own_mask(copied, "scene-02.jpg")
+    assert iou(mask == mug, cups["scene-02"]) > 0.7
+    assert mask[11, 7] == CAT
+    assert (mask == CAT).sum() > 20
+    assert (mask == CAT)[cups["scene-02"]].sum() == 0
+    assert (copied.predict(photo_of(unseen, "scene-02")) == mug)[truth_of(unseen, "scene-02") == CUP].mean() > 0.25
+    assert {label.name: label.checked_on for label in copied.health().labels} == {
+        "astronaut": None, "cat": None, "cup": None, "mug": "spots",
+    }  # fmt: skip
+
+    copied.tag("scene-09.jpg", add="cup")  # which writes the graph's labels anew
+    assert "mug" in set(copied.query("labels").label)
 
 
 def test_a_fix_made_during_an_ingest_is_kept_for_the_next_train(copied):
@@ -141,7 +159,15 @@ def test_repeating_a_fix_stores_it_once_unless_another_has_overridden_it(copied)
 @pytest.mark.parametrize(
     ("label", "target", "cause"),
     [
-        ("zebra", {"region": 1000}, "no label 'zebra'; choose from astronaut, cat, cup"),
+        ("void", {"region": 1000}, "cannot be the name"),
+        ("cat", {"photo": "scene-00.jpg"}, "one point or box"),
+        ("cat", {"at": (1, 1)}, "one point or box"),
+        ("cat", {"photo": "none.jpg", "at": (1, 1)}, "no photo at"),
+        ("cat", {"photo": "scene-00.jpg", "at": (320, 1)}, "outside the photo, which is 320 x 240"),
+        ("cat", {"photo": "scene-00.jpg", "at": (float("nan"), 1)}, "outside the photo"),
+        ("cat", {"photo": "scene-00.jpg", "at": (1, 2, 3)}, "Expected X,Y"),
+        ("cat", {"photo": "scene-00.jpg", "box": (50, 50, 20, 80)}, "holds none"),
+        ("cat", {"photo": "scene-00.jpg", "box": (0.1, 0.1, 0.5, 0.5)}, "in pixels"),
         ("cat", {"region": 1999}, "no Region with the id 1999"),
         ("cat", {"community": 10**30}, "no Community"),
         ("cat", {}, "either one region or one community"),
@@ -157,43 +183,14 @@ def test_the_command(copied):
     def fix(*arguments):
         return patchkin("fix", *arguments, "-w", copied.folder)
 
-    assert "With region 7003 as cup, " in fix("--region", 7003, "--label", "cup").stdout
-    assert [(row["target"], row["label"]) for row in json.loads(fix("--list", "--json").stdout)] == [(7003, "cup")]
-    assert "scene-06.jpg" in json.loads(fix("--undo", "--json").stdout)["photos"]
+    copied.fix("cup", region=7003, apply=False)
+    copied.fix("cup", photo="scene-01.jpg", box=(5, 5, 50, 50), apply=False)
+    assert (
+        "With a click on scene-00.jpg as cat, "
+        in fix("--photo", "scene-00.jpg", "--at", "9, 12", "--label", "cat").stdout
+    )
+    assert "scene-06.jpg" in json.loads(fix("--remove", 1, "--json").stdout)["photos"]
+    listed = [(row["id"], row["kind"], row["label"]) for row in json.loads(fix("--list", "--json").stdout)]
+    assert listed == [(2, "box", "cup"), (3, "click", "cat")]
+    assert "no fix 1" in fix("--remove", 1).stderr
     assert "Give one of" in fix("--region", 7003).stderr
-
-
-def test_a_fixs_point_lies_inside_a_ring():
-    ring = np.ones((30, 30), np.uint8)
-    ring[8:22, 8:22] = 0
-    ((photo, x, y),) = points_inside([5001], lambda photo: ring)
-    assert (photo, ring[int(30 * y), int(30 * x)]) == (5, 1)
-
-
-def test_a_fixed_community_keeps_its_label_however_hard_its_neighbours_pull():
-    # Three linked communities of cats. All of the first is fixed as the second label, and a fifth of the next.
-    column = np.array([2] * 5 + [2, -1, -1, -1, -1] + [-1] * 5)
-    cats, membership = np.array([[1, 0.1]] * 3), np.arange(15) // 5
-    initial, factor = clamp_communities(cats, membership, FixedRegions(column, column), labels=2)
-    assert map_labels(1 - np.eye(3), np.eye(2), initial, 30, 30 * factor).argmax(axis=1).tolist() == [1, 0, 0]
-    assert map_labels(1 - np.eye(3), np.eye(2), initial, 30, 30).argmax(axis=1).tolist() == [0, 0, 0]
-
-
-def test_a_fix_spreads_to_its_like_and_spares_the_labels_core():
-    kind = np.repeat([0, 1, 2], 40)  # trains, rails and sky
-    regions = regions_of(np.eye(8)[kind] + np.random.default_rng(0).normal(0, 0.05, (120, 8)), per_photo=1)
-    targets = sparse.csr_array(np.array([[0.01, 0.99], [0.05, 0.95], [0.99, 0.01]], np.float32)[kind])
-    some_rails = np.where((kind == 1) & (np.arange(120) % 2 == 0), 0, -1)
-    corrected = spread_fixes(
-        targets, regions, unit(regions[:40].mean(axis=0))[None], FixedRegions(some_rails, some_rails)
-    ).toarray()
-    assert (corrected.argmax(axis=1) == (kind == 0)).all()
-    np.testing.assert_allclose(corrected.sum(axis=1), 1, rtol=1e-5)
-
-
-def test_the_queue_puts_doubt_and_stake_first_and_does_not_ask_twice():
-    centres = np.eye(4)[[0, 0, 1, 2, 3, 3]]
-    doubt, stake = np.array([1, 0.9, 0.5, 0.5, 1, 1]), np.array([1, 1, 1, 0.5, 0.9, 1])
-    priorities = review_priorities(doubt, stake, centres, answered=np.arange(6) == 5)
-    assert np.argsort(-priorities).tolist() == [0, 2, 3, 1, 4, 5]
-    assert priorities[5] == 0

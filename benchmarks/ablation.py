@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.harness import Quiet, arguments, encode_once, opened, snapshot
 from patchkin.graphstore.schema import COMMUNITY, LINKED_TO, MEMBER_OF
+from patchkin.graphstore.workspace.ledger import Fixes
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.graphstore.workspace.writer import writing
 from patchkin.pipeline.evaluate.stage import score_requests
@@ -72,7 +73,10 @@ def main() -> None:
             writer.next_generation() as generation,
             writer.editing(generation) as graph,
         ):
-            training, ids = Training(writer, generation, graph, [], Quiet()), generation[COMMUNITY].id.to_numpy()
+            training, ids = (
+                Training(writer, generation, graph, Fixes([], {}), Quiet()),
+                generation[COMMUNITY].id.to_numpy(),
+            )
             generation.fill(graph, [COMMUNITY, LINKED_TO])
             affinity = community_affinity(training.pull("community_links", ids, ids).toarray())
             membership = positions(ids, generation[MEMBER_OF].target)

@@ -67,7 +67,9 @@ class Extents:
         for _ in range(BOX_ROUNDS):  # the box's corners are mostly surroundings, so fit again without them
             scores = features @ np.linalg.solve(gram, features.T @ chosen / len(features))
             halfway = (np.quantile(scores[chosen], 0.75) + scores[~chosen].mean()) / 2
-            chosen = within & (scores >= np.clip(halfway, *np.quantile(scores[within], [1 - MOST_FILL, 1 - LEAST_FILL])))
+            chosen = within & (
+                scores >= np.clip(halfway, *np.quantile(scores[within], [1 - MOST_FILL, 1 - LEAST_FILL]))
+            )
         inside[window] = chosen
         return inside
 

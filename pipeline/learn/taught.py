@@ -11,7 +11,7 @@ from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, blocks, 
 from patchkin.pipeline.maths.local_features import local_features
 from patchkin.pipeline.maths.refinement import Choice, Scores, refine
 
-LEAST_LOG = -15
+LEAST_LOG = -10
 """A floor under the readout's log-probabilities, so that marks can overturn even its surest errors."""
 UNKNOWN_LOG = -5
 """For a label that the readout does not have."""
@@ -84,15 +84,24 @@ class PixelHead:
 
 @dataclass(frozen=True)
 class PatchHead:
-    """Its output is added to the readout's log-probabilities, so that at zero it changes nothing."""
+    """Its output is added to the readout's log-probabilities."""
 
     centre: Floats
     weights: Floats
     """(width, classes)."""
     bias: Floats
+    reliance: Floats
+    """The factor on those, up to 1."""
+    spared: Bools
+    """The classes that keep the readout's probabilities. The others share what those leave."""
 
     def logits(self, tokens: Ints, prior: Floats) -> Floats:
-        return centred(tokens, self.centre) @ self.weights + self.bias + prior
+        logits = centred(tokens, self.centre) @ self.weights + self.bias + self.reliance * prior
+        if self.spared.any():
+            rest = ~self.spared
+            logits += _log_total(prior[:, rest]) - _log_total(logits[:, rest])
+            logits[:, self.spared] = prior[:, self.spared]
+        return logits
 
 
 @dataclass(frozen=True)
@@ -118,3 +127,8 @@ def prior_of(probabilities: Floats, values: Ints, classes: Ints) -> Floats:
     prior = np.full((len(probabilities), len(classes)), UNKNOWN_LOG, np.float32)
     prior[:, classes.searchsorted(values)] = np.log(np.maximum(probabilities, np.exp(LEAST_LOG)))
     return prior
+
+
+def _log_total(logits: Floats) -> Floats:
+    peaks = logits.max(axis=1, keepdims=True)
+    return peaks + np.log(np.exp(logits - peaks).sum(axis=1, keepdims=True))

@@ -6,7 +6,7 @@ from patchkin.pipeline.learn.teaching.examples import Patches
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, softmax
 
 LEAST_GAIN = 0.02
-"""In mean IoU on photos that were left out. It covers only the marked labels, while others may lose a little."""
+"""In mean IoU on up to ten photos that were left out. So few show only some of the labels, and others may lose."""
 LEAST_TAG_GAIN = 0.015
 """In the tags' F1. Where they were right already, teaching moves it by less than a third of this."""
 
@@ -17,13 +17,17 @@ def mean_iou(tallies: Floats, classes: Bools) -> Floats:
     return (both / (either + TINY)).mean(axis=-1)
 
 
-def clearly_better(tallies: Floats, than: Floats, classes: Bools) -> bool:
-    """Whether the gain in mean IoU exceeds LEAST_GAIN, and its jackknife error. Both are (photos, 2, classes)."""
+def is_better(tallies: Floats, than: Floats, classes: Bools, *, clearly: bool) -> bool:
+    """Whether mean IoU gains: if `clearly`, by more than LEAST_GAIN and its jackknife error.
+
+    Both tallies are (photos, 2, classes).
+    """
     if len(tallies) < 2 or not classes.any():
         return False
     gain = mean_iou(tallies.sum(axis=0), classes) - mean_iou(than.sum(axis=0), classes)
     without_each = mean_iou(tallies.sum(axis=0) - tallies, classes) - mean_iou(than.sum(axis=0) - than, classes)
-    return bool(gain > max(LEAST_GAIN, without_each.std() * (len(tallies) - 1) ** 0.5))
+    least = LEAST_GAIN * min(10 / len(tallies), 1) ** 0.5
+    return bool(gain > clearly * max(least, without_each.std() * (len(tallies) - 1) ** 0.5))
 
 
 def tag_agreement(patches: Patches, logits: Floats, labels: Bools) -> float:

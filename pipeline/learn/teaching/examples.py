@@ -16,8 +16,8 @@ from patchkin.pipeline.maths.arrays import Bools, Floats, Ints
 PIXELS_PER_PATCH = 14
 WHOLE = 0.5
 """A photo with this share of its pixels marked exactly counts as having a whole mask."""
-SPOT_MASS, SPOT_POWER = 10, 0.3
-"""A spot or an answer weighs as if it were near this many patches. A click on a lesion says as much as one on sky."""
+SPOT_MASS, SPOT_POWER = 10, 0.7
+"""A spot or an answer weighs its size to this power, drawn towards this many patches, so that a small one counts."""
 LEAST_CARRIED = 0.1
 """An answer counts for a patch as far as the readout gives it the community's label, and at least this much."""
 

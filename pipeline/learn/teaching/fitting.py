@@ -1,13 +1,13 @@
 """From marked photos to taught heads, each kept only if it helps, and to an estimate of each label's IoU."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead
-from patchkin.pipeline.learn.teaching.checks import LEAST_TAG_GAIN, clearly_better, tag_agreement
+from patchkin.pipeline.learn.teaching.checks import LEAST_TAG_GAIN, is_better, tag_agreement
 from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_masses
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, fit_patch_head
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample, fit_pixel_head
@@ -48,47 +48,36 @@ class Teacher:
 
     def teach(self, *, fine: bool) -> Lesson:
         """`fine` says that the marked things are mostly smaller or thinner than a patch."""
-        examples, classes = self.examples, len(self.tagged)
-        marked, masses = Patches.joined([example.patches for example in examples]), marked_masses(examples, classes)
-        owner = np.repeat(np.arange(len(examples)), [len(example.patches) for example in examples])
-        whole = np.array([example.whole for example in examples])
+        classes, whole = len(self.tagged), np.array([example.whole for example in self.examples])
+        marked, masses = Patches.joined([each.patches for each in self.examples]), marked_masses(self.examples, classes)
+        owner = np.repeat(np.arange(len(whole)), [len(example.patches) for example in self.examples])
         masses[~whole[owner]] *= SPOT_WEIGHT if whole.any() else 1
         checked, shown = self._to_check(whole)
-        folds = np.full(len(examples), FOLDS)
+        folds = np.full(len(whole), FOLDS)
         folds[checked] = np.arange(len(checked)) % FOLDS
 
         def fitted(without: int) -> PatchHead:
             kept = folds[owner] != without
             return fit_patch_head(marked[kept], masses[kept], self.anchors, self.carry)
 
-        head, *heads = in_threads(fitted, range(-1, min(len(checked), FOLDS)))
+        head, *others = in_threads(fitted, range(-1, min(len(checked), FOLDS)))
+        tags_fail = self._foretells_tags(head)
+        if not tags_fail:
+            spared = self.anchors.pinned & _unaffected(marked, masses, owner, whole)
+            head, *others = (replace(each, spared=spared) for each in (head, *others))
         # A spot is a correction, and a label without tags has nothing else to go by. Whole masks must earn their place.
-        needed = not whole.all() or bool(masses[:, 1:][:, ~self.tagged[1:]].any()) or self._foretells_tags(head)
+        needed = tags_fail or not whole.all() or bool(masses[:, 1:][:, ~self.tagged[1:]].any())
         if not len(checked):
             return Lesson(head if needed else None, None, np.full(classes, np.nan), np.zeros(classes, bool))
 
         def sampled(number: int) -> PixelSample:
-            return self.sample(checked[number], heads[number % FOLDS], number, CHECKED_PIXELS // len(checked))
+            return self.sample(checked[number], others[number % FOLDS], number, CHECKED_PIXELS // len(checked))
 
-        sample, whole = (
-            PixelSample.joined(
-                list(in_threads(sampled, range(len(checked)))),
-            ),
-            whole[checked],
-        )
-        pixel_head, by_pixels = _cross_fitted(sample, whole) if fine or whole.sum() > 1 else (None, sample.by_patches)
-        tags, patches, pixels = map(sample.tallies, (sample.by_tags, sample.by_patches, by_pixels))
-
-        # Only whole masks can show that a head does no harm.
-        judges = whole if whole.sum() > 1 else np.ones_like(whole)
-        repeated = shown[judges].sum(axis=0) > 1
-        if pixel_head and (clearly_better(pixels[judges], patches[judges], repeated) or whole.sum() < 2):
-            best = pixels
-        else:
-            best, pixel_head = patches, None
-        if needed or clearly_better(best[judges], tags[judges], repeated):
-            return Lesson(head, pixel_head, *_estimates(best, shown, whole))
-        return Lesson(None, None, *_estimates(tags, shown, whole))
+        sample = PixelSample.joined(list(in_threads(sampled, range(len(checked)))))
+        cautious = not tags_fail and bool(self.anchors.pinned[1:].any())
+        # Spots cannot show that a pixel head does no harm, so they get one only where there is little to harm.
+        outlined = fine and not cautious and bool(masses[:, 0].any())
+        return _judged(head, sample, shown, whole[checked], needed=needed, cautious=cautious, outlined=outlined)
 
     def _to_check(self, whole: Bools) -> tuple[Ints, Bools]:
         """The examples to leave out in turn, whole masks and rare classes first, and (those, classes): their marks."""
@@ -115,6 +104,34 @@ class Teacher:
 def anchors_of(collection: Patches, centre: Floats, pinned: Bools, *, background: bool) -> Anchors:
     rows = np.sort(np.random.default_rng(0).permutation(len(collection))[:ANCHORS])
     return Anchors(collection[rows], centre, pinned, background)
+
+
+def _judged(
+    head: PatchHead, sample: PixelSample, shown: Bools, whole: Bools, *, needed: bool, cautious: bool, outlined: bool
+) -> Lesson:
+    """The best of the readout, the patch head and the pixel head, by the whole masks that each was not taught.
+
+    `cautious` asks for a clear gain, as the tags have taught something that could be lost.
+    """
+    tags, best, pixel_head = sample.tallies(sample.by_tags), sample.tallies(sample.by_patches), None
+    repeated = shown[whole].sum(axis=0) > 1
+    if repeated.any() or outlined:
+        candidate, predicted = _cross_fitted(sample, whole)
+        pixels = sample.tallies(predicted)
+        contest = (pixels[whole], best[whole]) if cautious else (best[whole], pixels[whole])
+        if is_better(*contest, repeated, clearly=True) == cautious:  # otherwise it is used unless it is clearly worse
+            best, pixel_head = pixels, candidate
+    if needed or is_better(best[whole], tags[whole], repeated, clearly=cautious):
+        return Lesson(head, pixel_head, *_estimates(best, shown, whole))
+    return Lesson(None, None, *_estimates(tags, shown, whole))
+
+
+def _unaffected(marked: Patches, masses: Floats, owner: Ints, whole: Bools) -> Bools:
+    """The labels that marks say nothing of: they name none, and overrule none at a spot or in two masks."""
+    claims = np.zeros((len(whole), masses.shape[1]), bool)
+    claims[owner, marked.prior.argmax(axis=1)] = True
+    touched = masses.any(axis=0) | claims[~whole].any(axis=0) | (claims.sum(axis=0) > 1)
+    return ~touched & (np.arange(len(touched)) > 0)
 
 
 def _cross_fitted(sample: PixelSample, whole: Bools) -> tuple[PixelHead, Ints]:

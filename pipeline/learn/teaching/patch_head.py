@@ -14,18 +14,21 @@ from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, centred, softmax
 STEPS, BATCH, LEARNING_RATE = 150, 1024, 0.1
 WEIGHT_DECAY = 7e-4
 """High, so that a few marks move the head along what many patches share, and not along their own quirks."""
-BALANCE = 0.4
-"""A marked patch weighs in at its class's size to minus this power."""
+BALANCE = (0.65, 0.4)
+"""A marked patch weighs in at its class's size to minus a power: the first at the least reliance, the second at 1."""
+LEAST_RELIANCE = 0.3
 HALF_WEIGHT = 20
 """Marks on this many patches have half of their full weight."""
 
-LEAST_TRUST = 0.03
+LEAST_TRUST = 0.02
 """The weight of the readout's own answers, against 1 for the marks. At 0, labels with few marks die out."""
 BENEFIT_OF_DOUBT = 20
 """The readout's precision for a class starts as if this many marked patches had borne it out."""
 ENOUGH_MARKS = 100
 """With this many marked patches, a class needs the readout half as much."""
-CARRIED_WEIGHT = 0.3
+SHARPENING = 0.2
+"""The pull of unmarked patches towards surer answers, which moves the borders between classes into the gaps."""
+CARRIED_WEIGHT = 0.1
 """Of the labels that the mapping carries from marked communities to others."""
 
 Carry = Callable[[Floats], Floats]
@@ -41,6 +44,11 @@ class Anchors:
     pinned: Bools
     """For each class, whether tags can pin it down."""
     background: bool
+
+    @property
+    def reliance(self) -> float:
+        """The share of the labels that tags pin down. All that ties the head to the readout is scaled by it."""
+        return max(float(self.pinned[1:].mean()), LEAST_RELIANCE)
 
     @cached_property
     def features(self) -> Floats:
@@ -59,10 +67,11 @@ class Anchors:
 def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Carry | None) -> PatchHead:
     """`masses` is (marked patches, classes)."""
     weights = np.zeros((marked.tokens.shape[1], masses.shape[1]), np.float32)
-    bias, sizes = np.zeros_like(anchors.offsets), masses.sum(axis=0)
+    bias, sizes, reliance = np.zeros_like(anchors.offsets), masses.sum(axis=0), anchors.reliance
+    head = PatchHead(anchors.centre, weights, bias, np.array(reliance, np.float32), np.zeros_like(anchors.pinned))
     if not sizes.any():
-        return PatchHead(anchors.centre, weights, bias)
-    balance = np.maximum(sizes, 1) ** -BALANCE
+        return head
+    balance = np.maximum(sizes, 1) ** -np.interp(reliance, [LEAST_RELIANCE, 1], BALANCE)
     balance *= sizes.sum() / (balance @ sizes)
     held = _held(anchors, _trust(marked, masses, anchors))
     if carry:
@@ -77,17 +86,21 @@ def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Car
     # readout's own counts, or the head would drift even with nothing to learn.
     usual = anchors.beliefs - _shares(anchors.beliefs * allowed)
 
-    adam = Adam([weights, bias], LEARNING_RATE, STEPS)
+    adam, decay = Adam([weights, bias], LEARNING_RATE, STEPS), reliance * WEIGHT_DECAY
     for rows, others in zip(*draws, strict=True):
         inputs = np.concatenate([features[rows], anchors.features[others]])
         prior = np.concatenate([marked.prior[rows], anchors.patches.prior[others]])
-        own, rest = np.split(softmax(inputs @ weights + (bias + anchors.offsets) + prior), 2)
+        own, rest = np.split(softmax(inputs @ weights + (bias + anchors.offsets) + reliance * prior), 2)
         against_tags = rest - _shares(rest * allowed[others]) - usual[others]
+        unsure = rest - _shares((rest * allowed[others]) ** 2)
         errors = np.concatenate(
-            [marked_weight * (own - wanted[rows]), held_weight * (rest - held[others]) + against_tags]
+            [
+                marked_weight * (own - wanted[rows]),
+                held_weight * (rest - held[others]) + against_tags + SHARPENING * unsure,
+            ]
         )
-        adam.step(inputs.T @ errors / BATCH + WEIGHT_DECAY * weights, errors.sum(axis=0) / BATCH + WEIGHT_DECAY * bias)
-    return PatchHead(anchors.centre, weights, bias)
+        adam.step(inputs.T @ errors / BATCH + decay * weights, errors.sum(axis=0) / BATCH + decay * bias)
+    return head
 
 
 def by_community(marked: Patches, masses: Floats) -> Floats:
@@ -101,7 +114,9 @@ def _trust(marked: Patches, masses: Floats, anchors: Anchors) -> Floats:
     """For each class, the weight of the readout's answers: high if tags pin it down and few marks contradict it."""
     claimed = _shares(softmax(marked.prior) * marked.allowed) * masses.sum(axis=1, keepdims=True)
     precision = (np.minimum(claimed, masses).sum(axis=0) + BENEFIT_OF_DOUBT) / (claimed.sum(axis=0) + BENEFIT_OF_DOUBT)
-    return LEAST_TRUST + anchors.pinned * precision**4 * ENOUGH_MARKS / (ENOUGH_MARKS + masses.sum(axis=0))
+    return anchors.reliance * LEAST_TRUST + anchors.pinned * precision**4 * ENOUGH_MARKS / (
+        ENOUGH_MARKS + masses.sum(axis=0)
+    )
 
 
 def _held(anchors: Anchors, trust: Floats) -> Floats:

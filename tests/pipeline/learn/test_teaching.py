@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -5,7 +7,7 @@ from scipy.optimize import minimize
 from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities.mapping import HALF_HELD, UNMARKED_FIDELITY, carry_marks
 from patchkin.pipeline.learn.communities.review import review_priorities
-from patchkin.pipeline.learn.teaching.checks import clearly_better
+from patchkin.pipeline.learn.teaching.checks import is_better
 from patchkin.pipeline.learn.teaching.doubts import INDISTINCT, INSEPARABLE, RARE, UBIQUITOUS, doubts_from_masks
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
 from patchkin.pipeline.maths.local_features import local_features
@@ -39,6 +41,7 @@ def test_a_gain_must_hold_across_photos():
     def tallies(*intersections):
         return np.array([[[both], [100.0]] for both in intersections])
 
+    clearly_better = partial(is_better, clearly=True)
     than, classes = tallies(50, 50, 50, 50), np.array([True])
     assert clearly_better(tallies(55, 54, 56, 53), than, classes)
     assert not clearly_better(tallies(95, 42, 44, 41), than, classes)  # a larger gain, from one photo

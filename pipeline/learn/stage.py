@@ -128,7 +128,7 @@ def _label_regions(training: Training, model: Model) -> tuple[Labelled, Floats]:
     pairs = generation[ADJACENT_TO]  # in the order in which each photo's were measured
     if "homogeneity" in found or pairs.homogeneity.notna().any():
         generation[ADJACENT_TO] = pairs.assign(homogeneity=found.get("homogeneity", np.nan))
-    return Labelled(training.classes.searchsorted(found["label"]), confidence, found["marked"]), found["exact"]
+    return Labelled(training.classes.searchsorted(found["label"]), found["marked"]), found["exact"]
 
 
 def _check_files(reader: Reader) -> None:

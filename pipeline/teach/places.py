@@ -126,12 +126,14 @@ def _members(reader: Reader, community: int, label: str) -> tuple[list[int], str
     communities, members, regions = (reader.generation[table] for table in (COMMUNITY, MEMBER_OF, REGION))
     if not (found := communities.label[communities.id == community].tolist()):
         raise InputError(f"There is no Community with the id {community}. A full cut gives them all new ids.")
-    carrying = regions.id[regions.id.isin(members.source[members.target == community]) & (regions.label == found[0])]
-    if carrying.empty:
+    own = regions[regions.id.isin(members.source[members.target == community])]
+    if (carrying := own.id[own.label == found[0]]).empty:
         raise InputError(f"Community {community} has changed since training; run `patchkin train` first.")
 
-    # Tags weed out the stray members. If they are against most, it is the tags that the answer corrects.
     values, labels = Vocabulary.of(reader).values([label]), photo_labels(reader)
     against = [photo.id for photo in reader.photos() if not values <= labels.get(photo.digest, values)]
     agreeing = carrying[~(carrying // REGIONS_PER_PHOTO).isin(against)]
-    return (agreeing if 2 * len(agreeing) >= len(carrying) else carrying).tolist(), found[0]
+    # Tags weed out the stray members. If they are against most, and no member has the label, they are overruled.
+    overruled = 2 * len(agreeing) < len(carrying) and label not in set(own.label)
+    chosen = carrying if overruled else agreeing
+    return (chosen if len(chosen) else own.id[own.label == label]).tolist(), found[0]

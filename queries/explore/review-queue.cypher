@@ -1,4 +1,4 @@
-// The communities most worth checking: those in doubt, where an answer would change much.
+// The communities most worth checking: large ones of one look, where an answer would settle much.
 // $limit: int = 50
 MATCH (found:Community)
 WHERE found.priority > 0

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import laplacian
 
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints
 
-HALF_HELD = 3
+HALF_HELD = 6
 """Marks on this many of a community's patches hold its row of Y with half of μ."""
 UNMARKED_FIDELITY = 0.1
 """The factor on μ for other communities. The lower it is, the farther marks are carried."""

@@ -105,20 +105,15 @@ def read_scores(training: Training) -> tuple[Floats, Floats]:
 
 def record_summaries(training: Training, labelled: Labelled, doubted: Bools) -> None:
     """Once the regions are labelled, give each community its label and its place in the review queue."""
-    generation, given = training.generation, training.tags
+    generation = training.generation
     communities, names = generation[COMMUNITY], np.array([BACKGROUND, *generation[LABEL].name])
-    # Where tags say nothing of a label, any photo may show it.
-    possible = np.ones((len(given.known), len(names) - 1), bool)
-    if training.has_contrast:
-        possible[:, positions(training.classes[1:], training.values)] = given.present
     membership, answered = (
         positions(communities.id, generation[MEMBER_OF].target),
-        communities.id.isin(training.answered),
+        np.isin(communities.id, training.answered),
     )
     label, share, priority = summarise_communities(
-        training.regions, possible, membership, read_scores(training)[1], labelled, doubted, answered.to_numpy(),
-        background=training.background,
-    )  # fmt: skip
+        training.regions, membership, labelled, doubted, answered, background=training.background
+    )
     generation[COMMUNITY] = communities.assign(label=names[label], confidence=share, priority=priority)
 
 

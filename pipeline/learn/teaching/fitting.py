@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead
 from patchkin.pipeline.learn.teaching.checks import LEAST_TAG_GAIN, is_better, tag_agreement
 from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_masses
-from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, fit_patch_head
+from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, Marks, fit_patch_head
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample, fit_pixel_head
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, blocks
 from patchkin.pipeline.workers import in_threads
@@ -20,6 +21,8 @@ MOST_CHECKED, CHECKED_PIXELS = 100, 60_000
 ANCHORS = 30_000
 SPOT_WEIGHT = 4
 """Beside whole masks. A spot is marked where the model was wrong, while most of a mask confirms it."""
+ANSWER_WEIGHT = 0.01
+"""An answer is given at a glance, and holds its community's row of the mapping. Learned firmly, it blurs outlines."""
 
 Sampler = Callable[[int, PatchHead, int, int], PixelSample]
 """From an example's position, a head, the number to give it and a count, to that many of its pixels."""
@@ -49,19 +52,22 @@ class Teacher:
     def teach(self, *, fine: bool) -> Lesson:
         """`fine` says that the marked things are mostly smaller or thinner than a patch."""
         classes, whole = len(self.tagged), np.array([example.whole for example in self.examples])
-        marked, masses = Patches.joined([each.patches for each in self.examples]), marked_masses(self.examples, classes)
-        owner = np.repeat(np.arange(len(whole)), [len(example.patches) for example in self.examples])
-        masses[~whole[owner]] *= SPOT_WEIGHT if whole.any() else 1
+        marks, owner = marks_of(self.examples, classes)
+        marked, masses = marks.patches, marks.masses
         checked, shown = self._to_check(whole)
         folds = np.full(len(whole), FOLDS)
         folds[checked] = np.arange(len(checked)) % FOLDS
 
-        def fitted(without: int) -> PatchHead:
+        def fitted(without: int, fair: Bools) -> PatchHead:
             kept = folds[owner] != without
-            return fit_patch_head(marked[kept], masses[kept], self.anchors, self.carry)
+            return fit_patch_head(marks[kept], fair[owner[kept]], self.anchors, self.carry)
 
-        head, *others = in_threads(fitted, range(-1, min(len(checked), FOLDS)))
-        tags_fail = self._foretells_tags(head)
+        # Spots lie where the readout is wrong. They speak against it only there, unless it has failed as a whole.
+        head = fitted(-1, np.ones_like(whole))
+        tags_fail = self._tags_fail(head)
+        fair = whole | tags_fail
+        heads = list(in_threads(partial(fitted, fair=fair), range(0 if fair.all() else -1, min(len(checked), FOLDS))))
+        head, *others = [head, *heads] if fair.all() else heads
         if not tags_fail:
             spared = self.anchors.pinned & _unaffected(marked, masses, owner, whole)
             head, *others = (replace(each, spared=spared) for each in (head, *others))
@@ -91,14 +97,25 @@ class Teacher:
         checked = checked if len(checked) > 1 else checked[:0]
         return checked, shown[checked]
 
-    def _foretells_tags(self, head: PatchHead) -> bool:
-        """Whether the head tells the photos' tags better than the readout does. Then the tags alone have failed."""
+    def _tags_fail(self, head: PatchHead) -> bool:
+        """Whether most labels are on nearly every photo, or the head tells the tags better than the readout does."""
         patches, labels = self.collection, self.tagged & (np.arange(len(self.tagged)) > 0)
         if not labels.any():
+            return True
+        if (labels & ~self.anchors.pinned).sum() > max(labels.sum() / 2, 1):
             return True
         prior = patches.prior + self.anchors.offsets
         taught = np.concatenate([head.logits(patches.tokens[rows], prior[rows]) for rows in blocks(len(patches))])
         return tag_agreement(patches, taught, labels) > tag_agreement(patches, prior, labels) + LEAST_TAG_GAIN
+
+
+def marks_of(examples: Sequence[Example], classes: int) -> tuple[Marks, Ints]:
+    """The examples' patches in turn, and the position of each one's example."""
+    spot = SPOT_WEIGHT if any(example.whole for example in examples) else 1
+    weights = [ANSWER_WEIGHT if (each.answers >= 0).all() else 1 if each.whole else spot for each in examples]
+    owner = np.repeat(np.arange(len(examples)), [len(example.patches) for example in examples])
+    patches = Patches.joined([example.patches for example in examples])
+    return Marks(patches, marked_masses(examples, classes), np.array(weights, np.float32)[owner]), owner
 
 
 def anchors_of(collection: Patches, centre: Floats, pinned: Bools, *, background: bool) -> Anchors:

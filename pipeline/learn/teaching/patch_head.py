@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, centred, softmax
 STEPS, BATCH, LEARNING_RATE = 150, 1024, 0.1
 WEIGHT_DECAY = 7e-4
 """High, so that a few marks move the head along what many patches share, and not along their own quirks."""
-BALANCE = (0.65, 0.4)
+FEW_MARKS, SCARCITY = (150, 800), (3.0, 1.0)
+"""Over this range of marked patches, the factor on that."""
+BALANCE = (0.75, 0.35)
 """A marked patch weighs in at its class's size to minus a power: the first at the least reliance, the second at 1."""
 LEAST_RELIANCE = 0.3
-HALF_WEIGHT = 20
+ENOUGH_TO_REPLACE = (300, 1_200)
+"""Over this range of marked patches, the head lets go of a readout that tags could not train."""
+HALF_WEIGHT = 50
 """Marks on this many patches have half of their full weight."""
 
 LEAST_TRUST = 0.02
@@ -45,11 +50,6 @@ class Anchors:
     """For each class, whether tags can pin it down."""
     background: bool
 
-    @property
-    def reliance(self) -> float:
-        """The share of the labels that tags pin down. All that ties the head to the readout is scaled by it."""
-        return max(float(self.pinned[1:].mean()), LEAST_RELIANCE)
-
     @cached_property
     def features(self) -> Floats:
         return centred(self.patches.tokens, self.centre)
@@ -64,18 +64,43 @@ class Anchors:
         return np.float32(-50) * (np.arange(len(self.pinned)) < (not self.background))
 
 
-def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Carry | None) -> PatchHead:
-    """`masses` is (marked patches, classes)."""
+@dataclass(frozen=True)
+class Marks:
+    """The marked patches of all photos."""
+
+    patches: Patches
+    masses: Floats
+    """(patches, classes)."""
+    weights: Floats
+    """How firmly each patch is learned."""
+
+    def __getitem__(self, rows: Bools) -> Self:
+        return type(self)(self.patches[rows], self.masses[rows], self.weights[rows])
+
+    def by_community(self) -> Floats:
+        """(communities, classes), up to the last community that has a mark."""
+        totals = np.zeros((self.patches.community.max(initial=0) + 1, self.masses.shape[1]))
+        np.add.at(totals, self.patches.community, self.masses)
+        return totals
+
+
+def fit_patch_head(marks: Marks, fair: Bools, anchors: Anchors, carry: Carry | None) -> PatchHead:
+    """`fair` has the marked patches by which the readout's precision is judged."""
+    marked, masses = marks.patches, marks.masses * marks.weights[:, None]
     weights = np.zeros((marked.tokens.shape[1], masses.shape[1]), np.float32)
-    bias, sizes, reliance = np.zeros_like(anchors.offsets), masses.sum(axis=0), anchors.reliance
+    bias, sizes = np.zeros_like(anchors.offsets), masses.sum(axis=0)
+    reliance, scarcity = (
+        _reliance(anchors.pinned, float(sizes.sum())),
+        float(np.interp(sizes.sum(), FEW_MARKS, SCARCITY)),
+    )
     head = PatchHead(anchors.centre, weights, bias, np.array(reliance, np.float32), np.zeros_like(anchors.pinned))
     if not sizes.any():
         return head
     balance = np.maximum(sizes, 1) ** -np.interp(reliance, [LEAST_RELIANCE, 1], BALANCE)
     balance *= sizes.sum() / (balance @ sizes)
-    held = _held(anchors, _trust(marked, masses, anchors))
+    held = _held(anchors, reliance * LEAST_TRUST + _trust(marked[fair], marks.masses[fair], anchors))
     if carry:
-        held = _with_carried(held, carry(by_community(marked, masses)), anchors.patches, balance)
+        held = _with_carried(held, carry(marks.by_community()), anchors.patches, balance)
 
     features, allowed = centred(marked.tokens, anchors.centre), anchors.patches.allowed
     wanted, held_weight = masses * balance, held.sum() / len(held)
@@ -86,7 +111,7 @@ def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Car
     # readout's own counts, or the head would drift even with nothing to learn.
     usual = anchors.beliefs - _shares(anchors.beliefs * allowed)
 
-    adam, decay = Adam([weights, bias], LEARNING_RATE, STEPS), reliance * WEIGHT_DECAY
+    adam, decay = Adam([weights, bias], LEARNING_RATE, STEPS), reliance * scarcity * WEIGHT_DECAY
     for rows, others in zip(*draws, strict=True):
         inputs = np.concatenate([features[rows], anchors.features[others]])
         prior = np.concatenate([marked.prior[rows], anchors.patches.prior[others]])
@@ -103,20 +128,16 @@ def fit_patch_head(marked: Patches, masses: Floats, anchors: Anchors, carry: Car
     return head
 
 
-def by_community(marked: Patches, masses: Floats) -> Floats:
-    """(communities, classes), up to the last community that has a mark."""
-    totals = np.zeros((marked.community.max(initial=0) + 1, masses.shape[1]))
-    np.add.at(totals, marked.community, masses)
-    return totals
+def _reliance(pinned: Bools, marked: float) -> float:
+    """The factor on all that ties the head to the readout: with enough marks, the share of labels that are pinned."""
+    return float(np.interp(marked, ENOUGH_TO_REPLACE, [1, max(pinned[1:].mean(), LEAST_RELIANCE)]))
 
 
 def _trust(marked: Patches, masses: Floats, anchors: Anchors) -> Floats:
     """For each class, the weight of the readout's answers: high if tags pin it down and few marks contradict it."""
     claimed = _shares(softmax(marked.prior) * marked.allowed) * masses.sum(axis=1, keepdims=True)
     precision = (np.minimum(claimed, masses).sum(axis=0) + BENEFIT_OF_DOUBT) / (claimed.sum(axis=0) + BENEFIT_OF_DOUBT)
-    return anchors.reliance * LEAST_TRUST + anchors.pinned * precision**4 * ENOUGH_MARKS / (
-        ENOUGH_MARKS + masses.sum(axis=0)
-    )
+    return anchors.pinned * precision**4 * ENOUGH_MARKS / (ENOUGH_MARKS + masses.sum(axis=0))
 
 
 def _held(anchors: Anchors, trust: Floats) -> Floats:

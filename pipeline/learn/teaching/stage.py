@@ -21,9 +21,9 @@ from patchkin.pipeline.learn.teaching.doubts import (
     doubts_from_tags,
     photo_priorities,
 )
-from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_columns, marked_masses
-from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher, anchors_of
-from patchkin.pipeline.learn.teaching.patch_head import Carry, by_community
+from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_columns
+from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher, anchors_of, marks_of
+from patchkin.pipeline.learn.teaching.patch_head import Carry
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
 from patchkin.pipeline.learn.training import Training, positions
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax
@@ -74,8 +74,7 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         )
         return model, lesson
     if carry:
-        marked = Patches.joined([example.patches for example in examples])
-        _record_carried(training, by_community(marked, marked_masses(examples, len(classes))), carry)
+        _record_carried(training, marks_of(examples, len(classes))[0].by_community(), carry)
     return replace(model, taught=Taught(classes, pinned, lesson.patches, lesson.pixels)), lesson
 
 

@@ -109,7 +109,7 @@ def record_summaries(training: Training, labelled: Labelled, doubted: Bools) -> 
     communities, names = generation[COMMUNITY], np.array([BACKGROUND, *generation[LABEL].name])
     membership, answered = (
         positions(communities.id, generation[MEMBER_OF].target),
-        np.isin(communities.id, training.answered),
+        communities.id.isin(training.answered).to_numpy(),
     )
     label, share, priority = summarise_communities(
         training.regions, membership, labelled, doubted, answered, background=training.background

@@ -7,17 +7,19 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from patchkin.graphstore.workspace.ledger import ANSWER, BOX
+from patchkin.graphstore.workspace.ledger import ANSWER, BOX, POINT
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.encode.regions import overlap
 from patchkin.pipeline.learn.marks import Marked, owners
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints
+from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints
 
 PIXELS_PER_PATCH = 14
 WHOLE = 0.5
 """A photo with this share of its pixels marked exactly counts as having a whole mask."""
-SPOT_MASS, SPOT_POWER = 10, 0.7
-"""A spot or an answer weighs its size to this power, drawn towards this many patches, so that a small one counts."""
+SPOT_WEIGHT = 4
+"""Beside whole masks. A spot is marked where the model was wrong, while most of a mask confirms it."""
+ANSWER_WEIGHT = 0.025
+"""An answer is given at a glance. Learned firmly, its regions would blur the outlines."""
 LEAST_CARRIED = 0.1
 """An answer counts for a patch as far as the readout gives it the community's label, and at least this much."""
 
@@ -61,8 +63,8 @@ class Example(NamedTuple):
     """(patches, marks): how much of each patch each mark covers."""
     columns: Ints
     """Each mark's class."""
-    answers: Ints
-    """Each mark's fix if it is an answer, and otherwise -1."""
+    answers: Bools
+    """Whether each is an answer."""
     whole: bool
 
     @classmethod
@@ -76,6 +78,8 @@ class Example(NamedTuple):
         for at, mark in enumerate(marks):
             if mark.was is not None and mark.was in classes:
                 masses[:, at] *= LEAST_CARRIED + np.exp(patches.prior[:, classes.searchsorted(mark.was)])
+            elif mark.kind == POINT:  # however small the thing, a click counts as one patch
+                masses[:, at] /= np.clip(masses[:, at].sum(), TINY, 1)
 
         urgency = masses @ np.maximum(masses.sum(axis=0), 1) ** -0.5
         chances = (urgency > 0) if (urgency > 0).sum() <= most else np.minimum(most * urgency / urgency.sum(), 1)
@@ -84,22 +88,41 @@ class Example(NamedTuple):
             patches[kept],
             sparse.coo_array(masses[kept] / chances[kept, None]),
             classes.searchsorted([mark.value for mark in marks]),
-            np.array([mark.fix if mark.kind == ANSWER else -1 for mark in marks]),
+            np.array([mark.kind == ANSWER for mark in marks]),
             bool(exact.mean() >= WHOLE) and all(mark.kind != BOX for mark in marks),
         )
 
 
-def marked_masses(examples: Sequence[Example], classes: int) -> Floats:
-    """(patches, classes), for the examples' patches in turn: how much each counts as each class."""
-    masses = sparse.block_diag([example.masses for example in examples], format="csr")
-    columns, answers = np.concatenate([(example.columns, example.answers) for example in examples], axis=1)
-    whole = np.concatenate([[example.whole] * len(example.columns) for example in examples]) & (answers < 0)
-    # The members of one answer share its weight, and any other mark has its own.
-    groups = np.unique(np.where(answers < 0, -1 - np.arange(len(answers)), answers), return_inverse=True)[1]
-    totals = np.bincount(groups, masses.sum(axis=0))[groups]
-    factors = np.where(whole, 1, (SPOT_MASS / (totals + 0.1)) ** (1 - SPOT_POWER))
-    by_class = sparse.csr_array((factors, (np.arange(len(columns)), columns)), (len(columns), classes))
-    return (masses @ by_class).toarray().astype(np.float32)
+@dataclass(frozen=True)
+class Marks:
+    """The marked patches of all examples."""
+
+    patches: Patches
+    masses: Floats
+    """(patches, classes): how much of each patch has each class."""
+    weights: Floats
+    """How firmly each is learned."""
+    example: Ints
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], classes: int) -> Self:
+        spot = SPOT_WEIGHT if any(example.whole for example in examples) else 1
+        weights = [ANSWER_WEIGHT if each.answers.all() else 1 if each.whole else spot for each in examples]
+        example = np.repeat(np.arange(len(examples)), [len(example.patches) for example in examples])
+        columns = np.concatenate([example.columns for example in examples])
+        by_class = sparse.eye_array(classes, format="csr", dtype=np.float32)[columns]
+        masses = (sparse.block_diag([example.masses for example in examples]) @ by_class).toarray().astype(np.float32)
+        patches = Patches.joined([example.patches for example in examples])
+        return cls(patches, masses, np.array(weights, np.float32)[example], example)
+
+    def __getitem__(self, rows: Bools) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def by_community(self) -> Floats:
+        """(communities, classes), up to the last community that has a mark."""
+        totals = np.zeros((self.patches.community.max(initial=0) + 1, self.masses.shape[1]))
+        np.add.at(totals, self.patches.community, self.masses)
+        return totals
 
 
 def marked_columns(photo: Encoded, marks: Sequence[Marked], classes: Ints, size: tuple[int, int]) -> Ints:

@@ -9,8 +9,8 @@ import numpy as np
 
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead
 from patchkin.pipeline.learn.teaching.checks import LEAST_TAG_GAIN, is_better, tag_agreement
-from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_masses
-from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, Marks, fit_patch_head
+from patchkin.pipeline.learn.teaching.examples import Example, Marks, Patches
+from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, fit_patch_head
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample, fit_pixel_head
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, blocks
 from patchkin.pipeline.workers import in_threads
@@ -18,11 +18,6 @@ from patchkin.pipeline.workers import in_threads
 FOLDS = 4
 MOST_CHECKED, CHECKED_PIXELS = 100, 60_000
 """Photos and pixels, for the pixel head and the estimates."""
-ANCHORS = 30_000
-SPOT_WEIGHT = 4
-"""Beside whole masks. A spot is marked where the model was wrong, while most of a mask confirms it."""
-ANSWER_WEIGHT = 0.01
-"""An answer is given at a glance, and holds its community's row of the mapping. Learned firmly, it blurs outlines."""
 
 Sampler = Callable[[int, PatchHead, int, int], PixelSample]
 """From an example's position, a head, the number to give it and a count, to that many of its pixels."""
@@ -52,15 +47,14 @@ class Teacher:
     def teach(self, *, fine: bool) -> Lesson:
         """`fine` says that the marked things are mostly smaller or thinner than a patch."""
         classes, whole = len(self.tagged), np.array([example.whole for example in self.examples])
-        marks, owner = marks_of(self.examples, classes)
-        marked, masses = marks.patches, marks.masses
+        marks = Marks.of(self.examples, classes)
         checked, shown = self._to_check(whole)
         folds = np.full(len(whole), FOLDS)
         folds[checked] = np.arange(len(checked)) % FOLDS
 
         def fitted(without: int, fair: Bools) -> PatchHead:
-            kept = folds[owner] != without
-            return fit_patch_head(marks[kept], fair[owner[kept]], self.anchors, self.carry)
+            kept = folds[marks.example] != without
+            return fit_patch_head(marks[kept], fair[marks.example[kept]], self.anchors, self.carry)
 
         # Spots lie where the readout is wrong. They speak against it only there, unless it has failed as a whole.
         head = fitted(-1, np.ones_like(whole))
@@ -69,10 +63,10 @@ class Teacher:
         heads = list(in_threads(partial(fitted, fair=fair), range(0 if fair.all() else -1, min(len(checked), FOLDS))))
         head, *others = [head, *heads] if fair.all() else heads
         if not tags_fail:
-            spared = self.anchors.pinned & _unaffected(marked, masses, owner, whole)
+            spared = self.anchors.pinned & _unaffected(marks, whole)
             head, *others = (replace(each, spared=spared) for each in (head, *others))
         # A spot is a correction, and a label without tags has nothing else to go by. Whole masks must earn their place.
-        needed = tags_fail or not whole.all() or bool(masses[:, 1:][:, ~self.tagged[1:]].any())
+        needed = tags_fail or not whole.all() or bool(marks.masses[:, 1:][:, ~self.tagged[1:]].any())
         if not len(checked):
             return Lesson(head if needed else None, None, np.full(classes, np.nan), np.zeros(classes, bool))
 
@@ -82,14 +76,14 @@ class Teacher:
         sample = PixelSample.joined(list(in_threads(sampled, range(len(checked)))))
         cautious = not tags_fail and bool(self.anchors.pinned[1:].any())
         # Spots cannot show that a pixel head does no harm, so they get one only where there is little to harm.
-        outlined = fine and not cautious and bool(masses[:, 0].any())
+        outlined = fine and not cautious and bool(marks.masses[:, 0].any())
         return _judged(head, sample, shown, whole[checked], needed=needed, cautious=cautious, outlined=outlined)
 
     def _to_check(self, whole: Bools) -> tuple[Ints, Bools]:
         """The examples to leave out in turn, whole masks and rare classes first, and (those, classes): their marks."""
         shown = np.zeros((len(self.examples), len(self.tagged)), bool)
         for row, example in zip(shown, self.examples, strict=True):
-            row[example.columns[(example.answers < 0) & (example.masses.sum(axis=0) > 0)]] = True
+            row[example.columns[(~example.answers) & (example.masses.sum(axis=0) > 0)]] = True
         rarity = (shown / np.maximum(shown.sum(axis=0), 1)).max(axis=1)
         # In this order, the photos of one class also fall into different folds.
         order = np.lexsort([(shown / np.maximum(shown.sum(axis=0), 1)).argmax(axis=1), -rarity, ~whole])
@@ -109,20 +103,6 @@ class Teacher:
         return tag_agreement(patches, taught, labels) > tag_agreement(patches, prior, labels) + LEAST_TAG_GAIN
 
 
-def marks_of(examples: Sequence[Example], classes: int) -> tuple[Marks, Ints]:
-    """The examples' patches in turn, and the position of each one's example."""
-    spot = SPOT_WEIGHT if any(example.whole for example in examples) else 1
-    weights = [ANSWER_WEIGHT if (each.answers >= 0).all() else 1 if each.whole else spot for each in examples]
-    owner = np.repeat(np.arange(len(examples)), [len(example.patches) for example in examples])
-    patches = Patches.joined([example.patches for example in examples])
-    return Marks(patches, marked_masses(examples, classes), np.array(weights, np.float32)[owner]), owner
-
-
-def anchors_of(collection: Patches, centre: Floats, pinned: Bools, *, background: bool) -> Anchors:
-    rows = np.sort(np.random.default_rng(0).permutation(len(collection))[:ANCHORS])
-    return Anchors(collection[rows], centre, pinned, background)
-
-
 def _judged(
     head: PatchHead, sample: PixelSample, shown: Bools, whole: Bools, *, needed: bool, cautious: bool, outlined: bool
 ) -> Lesson:
@@ -135,19 +115,20 @@ def _judged(
     if repeated.any() or outlined:
         candidate, predicted = _cross_fitted(sample, whole)
         pixels = sample.tallies(predicted)
-        contest = (pixels[whole], best[whole]) if cautious else (best[whole], pixels[whole])
-        if is_better(*contest, repeated, clearly=True) == cautious:  # otherwise it is used unless it is clearly worse
+        better = is_better(pixels[whole], best[whole], repeated, clearly=True)
+        worse = is_better(best[whole], pixels[whole], repeated, clearly=True)
+        if better or not (cautious or worse):
             best, pixel_head = pixels, candidate
     if needed or is_better(best[whole], tags[whole], repeated, clearly=cautious):
         return Lesson(head, pixel_head, *_estimates(best, shown, whole))
     return Lesson(None, None, *_estimates(tags, shown, whole))
 
 
-def _unaffected(marked: Patches, masses: Floats, owner: Ints, whole: Bools) -> Bools:
+def _unaffected(marks: Marks, whole: Bools) -> Bools:
     """The labels that marks say nothing of: they name none, and overrule none at a spot or in two masks."""
-    claims = np.zeros((len(whole), masses.shape[1]), bool)
-    claims[owner, marked.prior.argmax(axis=1)] = True
-    touched = masses.any(axis=0) | claims[~whole].any(axis=0) | (claims.sum(axis=0) > 1)
+    claims = np.zeros((len(whole), marks.masses.shape[1]), bool)
+    claims[marks.example, marks.patches.prior.argmax(axis=1)] = True
+    touched = marks.masses.any(axis=0) | claims[~whole].any(axis=0) | (claims.sum(axis=0) > 1)
     return ~touched & (np.arange(len(touched)) > 0)
 
 

@@ -8,23 +8,24 @@ from typing import Self
 import numpy as np
 
 from patchkin.pipeline.learn.taught import PatchHead
-from patchkin.pipeline.learn.teaching.examples import Patches
+from patchkin.pipeline.learn.teaching.examples import Marks, Patches
 from patchkin.pipeline.maths.adam import Adam, batches
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, centred, softmax
 
 STEPS, BATCH, LEARNING_RATE = 150, 1024, 0.1
 WEIGHT_DECAY = 7e-4
 """High, so that a few marks move the head along what many patches share, and not along their own quirks."""
-FEW_MARKS, SCARCITY = (150, 800), (3.0, 1.0)
-"""Over this range of marked patches, the factor on that."""
+FEW_MARKS, SCARCITY = (150, 3_000), (3.0, 1.0)
+"""As the marked patches grow from one number to the other, the weight decay's factor falls from 3 to 1."""
 BALANCE = (0.75, 0.35)
 """A marked patch weighs in at its class's size to minus a power: the first at the least reliance, the second at 1."""
 LEAST_RELIANCE = 0.3
-ENOUGH_TO_REPLACE = (300, 1_200)
+ENOUGH_TO_REPLACE = (150, 800)
 """Over this range of marked patches, the head lets go of a readout that tags could not train."""
 HALF_WEIGHT = 50
 """Marks on this many patches have half of their full weight."""
 
+ANCHORS = 30_000
 LEAST_TRUST = 0.02
 """The weight of the readout's own answers, against 1 for the marks. At 0, labels with few marks die out."""
 BENEFIT_OF_DOUBT = 20
@@ -50,6 +51,11 @@ class Anchors:
     """For each class, whether tags can pin it down."""
     background: bool
 
+    @classmethod
+    def of(cls, collection: Patches, centre: Floats, pinned: Bools, *, background: bool) -> Self:
+        rows = np.sort(np.random.default_rng(0).permutation(len(collection))[:ANCHORS])
+        return cls(collection[rows], centre, pinned, background)
+
     @cached_property
     def features(self) -> Floats:
         return centred(self.patches.tokens, self.centre)
@@ -64,47 +70,25 @@ class Anchors:
         return np.float32(-50) * (np.arange(len(self.pinned)) < (not self.background))
 
 
-@dataclass(frozen=True)
-class Marks:
-    """The marked patches of all photos."""
-
-    patches: Patches
-    masses: Floats
-    """(patches, classes)."""
-    weights: Floats
-    """How firmly each patch is learned."""
-
-    def __getitem__(self, rows: Bools) -> Self:
-        return type(self)(self.patches[rows], self.masses[rows], self.weights[rows])
-
-    def by_community(self) -> Floats:
-        """(communities, classes), up to the last community that has a mark."""
-        totals = np.zeros((self.patches.community.max(initial=0) + 1, self.masses.shape[1]))
-        np.add.at(totals, self.patches.community, self.masses)
-        return totals
-
-
 def fit_patch_head(marks: Marks, fair: Bools, anchors: Anchors, carry: Carry | None) -> PatchHead:
     """`fair` has the marked patches by which the readout's precision is judged."""
     marked, masses = marks.patches, marks.masses * marks.weights[:, None]
     weights = np.zeros((marked.tokens.shape[1], masses.shape[1]), np.float32)
     bias, sizes = np.zeros_like(anchors.offsets), masses.sum(axis=0)
-    reliance, scarcity = (
-        _reliance(anchors.pinned, float(sizes.sum())),
-        float(np.interp(sizes.sum(), FEW_MARKS, SCARCITY)),
-    )
+    amount = float(sizes.sum())
+    reliance, scarcity = _reliance(anchors.pinned, amount), float(np.interp(amount, FEW_MARKS, SCARCITY))
     head = PatchHead(anchors.centre, weights, bias, np.array(reliance, np.float32), np.zeros_like(anchors.pinned))
-    if not sizes.any():
+    if not amount:
         return head
     balance = np.maximum(sizes, 1) ** -np.interp(reliance, [LEAST_RELIANCE, 1], BALANCE)
-    balance *= sizes.sum() / (balance @ sizes)
+    balance *= amount / (balance @ sizes)
     held = _held(anchors, reliance * LEAST_TRUST + _trust(marked[fair], marks.masses[fair], anchors))
     if carry:
         held = _with_carried(held, carry(marks.by_community()), anchors.patches, balance)
 
     features, allowed = centred(marked.tokens, anchors.centre), anchors.patches.allowed
     wanted, held_weight = masses * balance, held.sum() / len(held)
-    marked_weight = float(sizes.sum() / (sizes.sum() + HALF_WEIGHT))
+    marked_weight = amount / (amount + HALF_WEIGHT)
     draws = batches(wanted.sum(axis=1), BATCH, STEPS, seed=0), batches(held.sum(axis=1), BATCH, STEPS, seed=1)
     wanted, held = _shares(wanted), _shares(held)
     # The tags are a loss too: minus the logarithm of the chance of any allowed class. Only its gradient beyond the
@@ -118,12 +102,8 @@ def fit_patch_head(marks: Marks, fair: Bools, anchors: Anchors, carry: Carry | N
         own, rest = np.split(softmax(inputs @ weights + (bias + anchors.offsets) + reliance * prior), 2)
         against_tags = rest - _shares(rest * allowed[others]) - usual[others]
         unsure = rest - _shares((rest * allowed[others]) ** 2)
-        errors = np.concatenate(
-            [
-                marked_weight * (own - wanted[rows]),
-                held_weight * (rest - held[others]) + against_tags + SHARPENING * unsure,
-            ]
-        )
+        unmarked = held_weight * (rest - held[others]) + against_tags + SHARPENING * unsure
+        errors = np.concatenate([marked_weight * (own - wanted[rows]), unmarked])
         adam.step(inputs.T @ errors / BATCH + decay * weights, errors.sum(axis=0) / BATCH + decay * bias)
     return head
 

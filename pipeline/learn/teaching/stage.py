@@ -21,9 +21,9 @@ from patchkin.pipeline.learn.teaching.doubts import (
     doubts_from_tags,
     photo_priorities,
 )
-from patchkin.pipeline.learn.teaching.examples import Example, Patches, marked_columns
-from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher, anchors_of, marks_of
-from patchkin.pipeline.learn.teaching.patch_head import Carry
+from patchkin.pipeline.learn.teaching.examples import Example, Marks, Patches, marked_columns
+from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher
+from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
 from patchkin.pipeline.learn.training import Training, positions
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax
@@ -66,7 +66,7 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         examples = list(in_threads(example, photos))
         sampled = in_threads(lambda photo: patches_of(photo, training.encoded(photo)), _sampled_photos(training))
         collection = Patches.joined(list(sampled))
-        anchors = anchors_of(collection, training.regions.centre, pinned, background=training.background)
+        anchors = Anchors.of(collection, training.regions.centre, pinned, background=training.background)
         lesson = Teacher(examples, collection, anchors, tagged, carry, pixels).teach(fine=_is_fine(examples))
     if not lesson.patches:
         training.reporter.say(
@@ -74,7 +74,7 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         )
         return model, lesson
     if carry:
-        _record_carried(training, marks_of(examples, len(classes))[0].by_community(), carry)
+        _record_carried(training, Marks.of(examples, len(classes)).by_community(), carry)
     return replace(model, taught=Taught(classes, pinned, lesson.patches, lesson.pixels)), lesson
 
 
@@ -148,7 +148,7 @@ def _is_fine(examples: list[Example]) -> bool:
     """Whether most marks of labels fill none of the patches that they touch."""
     peaks = np.concatenate(
         [
-            example.masses.toarray().max(axis=0, initial=0)[(example.columns > 0) & (example.answers < 0)]
+            example.masses.toarray().max(axis=0, initial=0)[(example.columns > 0) & ~example.answers]
             for example in examples
         ]
     )

@@ -172,3 +172,15 @@ def test_a_wrong_mask_is_refused_and_not_kept(trained, masks, cause):
     with pytest.raises(InputError, match=cause):
         trained.teach(masks)
     assert trained.fixes() == []
+
+
+@pytest.mark.parametrize("preset", ["classic", "paper"])
+def test_hand_made_presets_learn_from_masks_without_a_background(project, scenes, unseen, preset):
+    project.hold_back([f"scene-{number:02}.jpg" for number in range(7, 28)])
+    project.ingest(preset=preset)
+    project.workspace.train(background=False)
+    names = ["wall", *CLASSES[1:]]  # which no tag names
+    project.workspace.teach({f"scene-0{n}.jpg": truth_of(scenes, f"scene-0{n}") for n in range(3, 7)}, names)
+    wall = np.stack([project.workspace.predict(photo_of(unseen, f"scene-0{n}")) == 4 for n in range(3)])
+    truth = np.stack([truth_of(unseen, f"scene-0{n}") == 0 for n in range(3)])
+    assert min(wall[truth].mean(), (~wall)[~truth].mean()) > 0.6

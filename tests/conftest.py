@@ -21,6 +21,8 @@ def pytest_configure():
     # The two test processes, which inherit these, already use a core each.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # Tests start hundreds of processes, which would each compile the source again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # A server that lives for minutes never repays the JVM's optimising compiler.
     os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 

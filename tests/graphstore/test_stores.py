@@ -24,7 +24,7 @@ def test_each_store_and_each_run_gives_the_same_masks_and_graph(project, store, 
 def test_ingest_alone_fills_photos_labels_and_regions(project, store):
     project.ingest(store=store)
     graph = whole_graph(project.workspace)
-    paths, names = {row[0]: row[1] for row in graph["Image"]}, dict(graph["Label"])
+    paths, names = ({row[0]: row[1] for row in graph[table]} for table in ("Image", "Label"))
     expected = {(path, tag) for path, tags in read_tags(project.tags).items() for tag in tags}
     assert {(paths[photo], names[value]) for photo, value in graph["TAGGED"]} == expected
     assert len(graph["Region"]) == len(graph["HAS_REGION"]) == project.workspace.status().regions

@@ -87,7 +87,7 @@ def test_overview(page):
     page.goto("/")
     expect(page.locator("#photos strong")).to_have_text("28")
     expect(page.locator("#health tr", has_text=CAT)).to_contain_text("12")
-    expect(page.locator("#health")).to_contain_text("Estimates")
+    expect(page.locator("#health")).to_contain_text("unchecked")
     expect(page.locator("#batches")).to_contain_text("Batch 1")
     page.locator(".network a", has_text="cup").locator("circle").click()
     expect(page.locator("h1")).to_have_text("12 photos")

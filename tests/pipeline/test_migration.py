@@ -47,7 +47,8 @@ def released(scenes, store, tmp_path):
     shutil.copytree(scenes / "photos", tmp_path / "photos", ignore=shutil.ignore_patterns("scene-[12]?.jpg"))
     shutil.copy(scenes / "tags.csv", tmp_path)
     command = [sys.executable, TESTS / "released_run.py", tmp_path, store]
-    said = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(code)}, stdout=subprocess.PIPE, check=True)
+    environment = os.environ | {"PYTHONPATH": str(code), "NEO4J_DATABASE": "herd"}  # it knew no home database
+    said = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
     shutil.rmtree(tmp_path / "photos")
     return tmp_path / "workspace", json.loads(said.stdout)
 

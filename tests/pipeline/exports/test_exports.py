@@ -123,7 +123,13 @@ def test_cvat_has_the_layout_that_its_importer_wants(grown, tmp_path):
 def test_graphml_is_read_by_networkx(grown, tmp_path):
     graph, expected = nx.read_graphml(grown.workspace.export("graphml", tmp_path)), whole_graph(grown.workspace)
     assert len(graph) + graph.size() == sum(map(len, expected.values()))
-    assert graph.nodes["Label:4"] == {"kind": "Label", "value": 4, "name": STRANGE}
+    assert graph.nodes["Label:4"] == {
+        "kind": "Label",
+        "value": 4,
+        "name": STRANGE,
+        "marked_photos": 0,
+        "doubt": "on too few photos",
+    }
     similar = {(a, b, edge["score"]) for a, b, edge in graph.edges(data=True) if edge["kind"] == "SIMILAR_TO"}
     assert similar == {(f"Region:{a}", f"Region:{b}", score) for a, b, score in expected["SIMILAR_TO"]}
     batch = nx.read_graphml(grown.workspace.export("graphml", tmp_path, batch=2))

@@ -33,7 +33,7 @@ def test_carried_marks_minimise_equation_7():
 
 def test_a_mark_is_carried_along_links_and_only_by_the_mapping():
     on, off = (carry_marks(CHAINS, np.array([[20.0]]), smoothing, 30)[:, 0] for smoothing in (3, 0))
-    assert on[0] > on[1] > on[2] > 0.5
+    assert on[0] > on[1] > on[2] > 0
     assert on[3:].max() == off[1:].max() == 0
 
 

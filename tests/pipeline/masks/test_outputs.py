@@ -1,3 +1,5 @@
+from pathlib import Path
+
 """patchkin replaces and deletes only what it wrote, and a folder of masks keeps its meaning."""
 
 import os
@@ -181,7 +183,8 @@ def test_a_folder_that_release_0_1_0_wrote_is_taken_over_with_its_edits(few):
         mask.save(few.out / f"masks/scene-0{number}.png", pnginfo=notes)
         Image.new("RGB", (9, 9)).save(few.out / f"overlays/scene-0{number}.jpg", quality=85, comment="0" * 32)
     edits = edit(few.out / "masks/scene-00.png"), edit(few.out / "overlays/scene-01.jpg", (255, 0, 0))
-    assert list(few.run().skipped) == ["scene-00.jpg"]
+    few.run()
+    assert [Path(fix.source).name for fix in few.workspace.fixes()] == ["scene-00.png"]
     found = contents(few.out)
     assert (found["masks/scene-00.png"], found["overlays/scene-01.jpg"]) == edits
     assert not read_masks(few.out / "masks")["scene-06.png"].any()

@@ -23,6 +23,9 @@ from patchkin.pipeline.inputs.truth import Classes, read_truth
 from patchkin.pipeline.masks.predict import Request, requests_for
 from patchkin.pipeline.maths.arrays import Ints, resampled
 
+ANSWERS_AT_ONCE = 10
+"""The queue is refreshed after so many."""
+
 
 class Simulation:
     def __init__(self, workspace: Workspace, data: Path, names: list[str]) -> None:
@@ -40,26 +43,21 @@ class Simulation:
             self.workspace.teach({m.location: self.truth(m) for m in self.photos[done:count]}, self.classes.names)
             yield count
 
-    def clicks(self, count: int, together: int) -> Iterator[int]:
-        """Each is at the deepest point of the largest error. Clicks that are learned together hit different classes."""
-        for done in range(together, count + 1, together):
-            errors = sorted((error for member in self.photos[:10] for error in self._errors(member)), reverse=True)
-            by_class = {error[1]: error for error in reversed(errors)}
-            for _, label, path, at in (
-                sorted(by_class.values(), reverse=True) + [e for e in errors if e not in by_class.values()]
-            )[:together]:
-                self.workspace.fix(label, photo=path, at=at, apply=False)
-            self.workspace.apply_fixes()
+    def clicks(self, counts: list[int]) -> Iterator[int]:
+        """Each is at the deepest point of the largest error in the first ten photos, and is learned before the next."""
+        for done in range(1, counts[-1] + 1):
+            _, label, path, at = max(error for member in self.photos[:10] for error in self._errors(member))
+            self.workspace.fix(label, photo=path, at=at)
             yield done
 
-    def answers(self, count: int, together: int) -> Iterator[int]:
+    def answers(self, counts: list[int]) -> Iterator[int]:
         """Each is the commonest true class among a community's pixels in `val`. One with none there is skipped."""
         trained, pixels = snapshot(self.workspace), {}
         for member in self.photos:
             regions = trained.cached(member.photo.digest).regions()
             by_region = overlap(regions, resampled(self.truth(member), *regions.shape) + 1, 1 + len(self.classes.names))
             pixels |= dict(enumerate(by_region[:, 1:], member.photo.id * REGIONS_PER_PHOTO))
-        for done in range(together, count + 1, together):
+        for done in range(ANSWERS_AT_ONCE, counts[-1] + 1, ANSWERS_AT_ONCE):
             for community in self.workspace.query("review-queue", {"limit": 1_000}).community:
                 members = self.workspace.query("community-regions", {"community": community}).region
                 if np.any(votes := sum(pixels.get(region, 0) for region in members)):
@@ -110,7 +108,6 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("marks", choices=["masks", "clicks", "answers"])
     parser.add_argument("--counts", type=int, nargs="+", help="score after so many; by default 1 3 10 masks, or 50")
-    parser.add_argument("--together", type=int, default=5, help="how many clicks or answers one training learns")
     parser.add_argument("--split", default="test")
     parser.add_argument("--mapping-off", action="store_true")
     options = parser.parse_args()
@@ -133,9 +130,7 @@ def main() -> None:
         encode_once(workspace, data / options.split / "images")
 
         simulation = Simulation(workspace, data, names)
-        stages = getattr(simulation, options.marks)(
-            *([counts] if options.marks == "masks" else [counts[-1], options.together])
-        )
+        stages = getattr(simulation, options.marks)(counts)
         started = time.perf_counter()
         for count in chain([0], stages):
             if count in (0, *counts):

@@ -7,6 +7,8 @@ from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, softmax
 
 LEAST_GAIN = 0.02
 """In mean IoU on up to ten photos that were left out. So few show only some of the labels, and others may lose."""
+LEAST_AREA = 0.5
+"""Of what the readout gives to labels. Corrections to a sound readout leave far more."""
 LEAST_TAG_GAIN = 0.015
 """In the tags' F1. Where they were right already, teaching moves it by less than a third of this."""
 

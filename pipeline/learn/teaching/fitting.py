@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead
-from patchkin.pipeline.learn.teaching.checks import LEAST_TAG_GAIN, is_better, tag_agreement
+from patchkin.pipeline.learn.teaching.checks import LEAST_AREA, LEAST_TAG_GAIN, is_better, tag_agreement
 from patchkin.pipeline.learn.teaching.examples import Example, Marks, Patches
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, fit_patch_head
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample, fit_pixel_head
@@ -58,7 +58,7 @@ class Teacher:
 
         # Spots lie where the readout is wrong. They speak against it only there, unless it has failed as a whole.
         head = fitted(-1, np.ones_like(whole))
-        tags_fail = self._tags_fail(head)
+        tags_fail = self._tags_fail(head, spots=not whole.all() and bool(marks.masses[:, 1:].any()))
         fair = whole | tags_fail
         heads = list(in_threads(partial(fitted, fair=fair), range(0 if fair.all() else -1, min(len(checked), FOLDS))))
         head, *others = [head, *heads] if fair.all() else heads
@@ -91,8 +91,11 @@ class Teacher:
         checked = checked if len(checked) > 1 else checked[:0]
         return checked, shown[checked]
 
-    def _tags_fail(self, head: PatchHead) -> bool:
-        """Whether most labels are on nearly every photo, or the head tells the tags better than the readout does."""
+    def _tags_fail(self, head: PatchHead, *, spots: bool) -> bool:
+        """Whether most labels are on nearly every photo, or the head tells the tags better than the readout does.
+
+        Or whether `spots`, which name a label too, have taken most of the labels' area away. Tiny things win no patch.
+        """
         patches, labels = self.collection, self.tagged & (np.arange(len(self.tagged)) > 0)
         if not labels.any():
             return True
@@ -100,6 +103,8 @@ class Teacher:
             return True
         prior = patches.prior + self.anchors.offsets
         taught = np.concatenate([head.logits(patches.tokens[rows], prior[rows]) for rows in blocks(len(patches))])
+        if spots and (taught.argmax(axis=1) > 0).sum() < LEAST_AREA * (prior.argmax(axis=1) > 0).sum():
+            return True
         return tag_agreement(patches, taught, labels) > tag_agreement(patches, prior, labels) + LEAST_TAG_GAIN
 
 

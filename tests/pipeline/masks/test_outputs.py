@@ -1,10 +1,9 @@
-from pathlib import Path
-
 """patchkin replaces and deletes only what it wrote, and a folder of masks keeps its meaning."""
 
 import os
 import shutil
 import zlib
+from pathlib import Path
 
 import pytest
 from PIL import Image

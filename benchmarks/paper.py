@@ -25,7 +25,7 @@ WALK = (
     ("6 steps of the cut", {"cut-steps": 6}),
     ("initial labels from evidence", {"initial-labels": "evidence"}),
     ("lambda 3, mu 30", {"lambda": 3, "mu": 30}),
-    ("the pixel head, which makes it balanced", {"readout": "pixels"}),
+    ("the softmax head, which makes it balanced", {"readout": "pixels"}),
 )
 
 

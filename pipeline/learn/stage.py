@@ -117,10 +117,9 @@ def _label_regions(training: Training, model: Model) -> tuple[Labelled, Floats]:
     # Coarse numbers, so that an update rewrites fewer of them.
     found = {name: np.concatenate([result[name] for result in results]).round(2) for name in results[0]}
     named, fixed = np.array([*Vocabulary.of(training.writer).classes, None], object), found["exact"] >= FIXED_SHARE
-    confidence = np.where(fixed, 1, found["confidence"])
     generation[REGION] = generation[REGION].assign(
         label=named[found["label"]],
-        confidence=confidence,
+        confidence=np.where(fixed, 1, found["confidence"]),
         fixed=fixed,
         runner_up=named[found["runner_up"]],
         segment=found.get("segment"),

@@ -42,11 +42,10 @@ class Training:
         self.writer, self.generation, self.graph, self.reporter = writer, generation, graph, reporter
         self.recipe, self.background = recipe_of(writer.settings), writer.settings.background
         self.digests = [photo.digest for photo in writer.photos()]
-        self.marks, self.answered = (
-            self._placed(fixes.marks),
-            [fix.target for fix in fixes.records if fix.kind == "community"],
-        )
-        """By photo; and the ids of the communities that have an answer."""
+        self.marks = self._placed(fixes.marks)
+        """By photo."""
+        self.answered = [fix.target for fix in fixes.records if fix.kind == "community"]
+        """The ids of the communities that have an answer."""
         self.values = np.unique(generation[TAGGED].target)
         """Those of the labels that are tags."""
         self.classes = np.union1d(

@@ -81,6 +81,11 @@ def blocks(count: int, size: int = 8192) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def weighted_order(weights: Floats) -> Ints:
+    """Positions as drawn without replacement, always alike: each waits a random time, shorter if it is heavy."""
+    return (np.random.default_rng(0).exponential(size=len(weights)) / np.maximum(weights, TINY)).argsort()
+
+
 def grid_shape(cells: int, height: int, width: int) -> tuple[int, int]:
     """Rows and columns of about `cells` square cells that tile a photo."""
     short_side = max(1, round((cells * min(height, width) / max(height, width)) ** 0.5))

@@ -18,7 +18,7 @@ from patchkin.pipeline.learn.graphlets.subgraphs import (
     graphlets,
     orthonormal_bases,
 )
-from patchkin.pipeline.maths.arrays import Floats, Ints
+from patchkin.pipeline.maths.arrays import Floats, Ints, weighted_order
 from patchkin.pipeline.recipes import Recipe
 
 SAMPLED_REGIONS = 32_000
@@ -53,9 +53,7 @@ def photo_shares(tags: Tags) -> Floats:
     present = tags.present
     rarity = (present / np.sqrt(np.maximum(present.sum(axis=0), 1), dtype=np.float32)).max(axis=1)
     shares = np.maximum(rarity, len(present) ** -0.5) * tags.known
-    # Weighted sampling without replacement: each photo waits a random time, shorter for a larger share.
-    waits = np.random.default_rng(0).exponential(size=len(shares)) / np.maximum(shares, 1e-9)
-    shares[waits.argsort()[MOST_PHOTOS:]] = 0
+    shares[weighted_order(shares)[MOST_PHOTOS:]] = 0
     return shares / shares.sum()
 
 

@@ -26,7 +26,7 @@ from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
 from patchkin.pipeline.learn.training import Training, positions
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax, weighted_order
 from patchkin.pipeline.workers import in_threads
 
 MARKED_PATCHES, FEWEST_PATCHES = 60_000, 30
@@ -140,8 +140,7 @@ def _sampled_photos(training: Training) -> Ints:
     """Photos with a rare tag are likelier, so that every label has patches to hold it in place."""
     present = training.tags.present
     weights = np.maximum((present / np.maximum(present.sum(axis=0), 1)).max(axis=1, initial=0), 1 / len(present))
-    waits = np.random.default_rng(0).exponential(size=len(weights)) / weights
-    return np.sort(waits.argsort()[: np.clip(SAMPLED_SCORES // len(training.classes), 20, SAMPLED_PHOTOS)])
+    return np.sort(weighted_order(weights)[: np.clip(SAMPLED_SCORES // len(training.classes), 20, SAMPLED_PHOTOS)])
 
 
 def _is_fine(examples: list[Example]) -> bool:

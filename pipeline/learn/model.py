@@ -16,7 +16,7 @@ from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.encode.regions import majority, region_means
 from patchkin.pipeline.learn.heads import Head, KernelHead
 from patchkin.pipeline.learn.marks import Marked, paint_marks
-from patchkin.pipeline.learn.taught import PatchHead, PixelHead, Taught, prior_of
+from patchkin.pipeline.learn.taught import PatchHead, PixelHead, PresenceHead, Taught, prior_of
 from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, resized, softmax
 from patchkin.pipeline.maths.refinement import Choice, Scores
 from patchkin.pipeline.recipes import read_part
@@ -30,6 +30,7 @@ READOUTS = (
     "patchkin.pipeline.learn.model:Blank",
 )
 """A saved model gives its readout's position here. Only that one's libraries are then imported."""
+HEADS = {"patches": PatchHead, "presence": PresenceHead, "pixels": PixelHead}
 
 
 class Readout(Protocol):
@@ -68,8 +69,8 @@ class Model:
 
         taught = None
         if "taught.values" in arrays:
-            pixels = part(PixelHead, "pixels.") if "pixels.bias" in arrays else None
-            taught = Taught(arrays["taught.values"], arrays["taught.raised"], part(PatchHead, "patches."), pixels)
+            heads = {name: part(kind, f"{name}.") if f"{name}.bias" in arrays else None for name, kind in HEADS.items()}
+            taught = Taught(arrays["taught.values"], arrays["taught.raised"], **heads)
         readout = part(resolve_name(READOUTS[int(arrays["readout"])]), "")
         return cls(readout, arrays["values"], bool(arrays["background"]), taught)
 
@@ -80,7 +81,8 @@ class Model:
         arrays, kind = named(self.readout, ""), type(self.readout)
         if taught := self.taught:
             arrays |= {"taught.values": taught.values, "taught.raised": taught.raised}
-            arrays |= named(taught.patches, "patches.") | named(taught.pixels, "pixels.")
+            for head in HEADS:
+                arrays |= named(getattr(taught, head), f"{head}.")
         readout = READOUTS.index(f"{kind.__module__}:{kind.__name__}")
         write_arrays(path, arrays | {"readout": readout, "values": self.values, "background": self.background})
 
@@ -110,7 +112,7 @@ class Model:
 
     def prior(self, photo: Encoded, classes: Ints) -> tuple[Floats, Mapping[str, Floats | Ints]]:
         """What the readout says of each patch without the photo's tags, (patches, classes), and its findings."""
-        choice, (rows, columns, _) = self._choice(self.values, None), photo.tokens.shape
+        choice, (rows, columns, _) = self.choice(self.values, None), photo.tokens.shape
         probabilities = np.zeros((rows * columns, len(self.values)), np.float32)
         if isinstance(self.readout, Head | KernelHead):
             probabilities[:, choice.allowed] = softmax(self.readout.logits(photo)[:, choice.allowed])
@@ -130,13 +132,13 @@ class Model:
         """A mark counts as a tag too, unless it is only an answer about a community."""
         if tags is not None:
             tags = {*tags, *(mark.value for mark in marks if mark.kind != ANSWER)}
-        choice = self._choice(self.classes, tags)
+        choice = self.choice(self.classes, tags)
         if not self.taught:
             return self.readout.scores(photo, choice)
         prior, findings = self.prior(photo, self.classes)
         return replace(self.taught.scores(photo.tokens, prior, photo.rgb(), choice), findings=findings)
 
-    def _choice(self, classes: Ints, tags: Collection[int] | None) -> Choice:
+    def choice(self, classes: Ints, tags: Collection[int] | None) -> Choice:
         """`tags` restrict the readout's labels, unless that would leave none and there is no background.
 
         Other labels were not learned from tags, so a photo may show them without their tag.

@@ -1,4 +1,4 @@
-"""What marks have taught: a correction to the readout's score for each patch, and a head that scores each pixel."""
+"""What marks have taught: heads that score each patch, the photo as a whole, and each pixel."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from patchkin.pipeline.learn.heads import TAG_BOOST
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, Pixels, blocks, centred, shrunk, softmax
+from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, Pixels, blocks, centred, shrunk, softmax, unit
 from patchkin.pipeline.maths.local_features import local_features
 from patchkin.pipeline.maths.refinement import Choice, Scores, refine
 
@@ -15,6 +15,12 @@ LEAST_LOG = -10
 """A floor under the readout's log-probabilities, so that marks can overturn even its surest errors."""
 UNKNOWN_LOG = -5
 """For a label that the readout does not have."""
+RULED_OUT = np.float32(50)
+"""Taken from the logit of a class that cannot be."""
+
+SHARE_SCALE = 0.3
+"""Of the labels' shares of a photo, beside a token of length 1."""
+PRESENCE_POWER = 2
 
 PIXEL_SIDE = 384
 FAINTEST = 0.02
@@ -95,13 +101,39 @@ class PatchHead:
     spared: Bools
     """The classes that keep the readout's probabilities. The others share what those leave."""
 
-    def logits(self, tokens: Ints, prior: Floats) -> Floats:
-        logits = centred(tokens, self.centre) @ self.weights + self.bias + self.reliance * prior
+    def logits(self, patches: Floats, prior: Floats) -> Floats:
+        """`patches` are tokens that have been centred on `centre`."""
+        logits = patches @ self.weights + self.bias + self.reliance * prior
         if self.spared.any():
             rest = ~self.spared
             logits += _log_total(prior[:, rest]) - _log_total(logits[:, rest])
             logits[:, self.spared] = prior[:, self.spared]
         return logits
+
+
+@dataclass(frozen=True)
+class PresenceHead:
+    """Guesses a photo's tags from all that is labelled in it. Many lesions tell a disease better than one does."""
+
+    weights: Floats
+    """(width + labels, labels)."""
+    bias: Floats
+    enough: Floats
+    """For each label, the chance from which it is not held back at all."""
+
+    @staticmethod
+    def features(patches: Floats, logits: Floats) -> Floats:
+        """The mean of a photo's labelled patches, and each label's share of them."""
+        labels = softmax(logits)[:, 1:]
+        return np.append(
+            unit(labels.sum(axis=1) ** 2 @ patches), SHARE_SCALE * labels.sum(axis=0) / (labels.sum() + TINY)
+        )
+
+    def applied(self, patches: Floats, logits: Floats) -> Floats:
+        """Labels that seem absent give way to the others. The background keeps its probability."""
+        log_chances = -np.logaddexp(0, -(self.features(patches, logits) @ self.weights + self.bias))
+        labels = logits[:, 1:] + PRESENCE_POWER * np.minimum(log_chances - np.log(self.enough), 0)
+        return np.column_stack([logits[:, 0], labels + _log_total(logits[:, 1:]) - _log_total(labels)])
 
 
 @dataclass(frozen=True)
@@ -111,15 +143,22 @@ class Taught:
     raised: Bools
     """Which classes are raised in a photo that has their tag. Where tags cannot find a label, that paints noise."""
     patches: PatchHead
+    presence: PresenceHead | None
     pixels: PixelHead | None
 
-    def scores(self, tokens: Ints, prior: Floats, picture: Pixels, choice: Choice) -> Scores:
-        """`tokens` is (rows, columns, width), and `prior` is (patches, classes), from `prior_of`."""
-        logits = self.patches.logits(tokens.reshape(len(prior), -1), prior)
-        probabilities = np.zeros_like(logits)
+    def probabilities(self, tokens: Ints, prior: Floats, choice: Choice) -> Floats:
+        """(rows, columns, classes). `tokens` is (rows, columns, width), and `prior` is from `prior_of`."""
+        patches = centred(tokens.reshape(len(prior), -1), self.patches.centre)
+        logits = self.patches.logits(patches, prior)
+        if self.presence and not choice.tagged:
+            logits = self.presence.applied(patches, logits - RULED_OUT * ~choice.allowed)
+        probabilities = np.zeros_like(prior)
         probabilities[:, choice.allowed] = choice.probabilities(logits, TAG_BOOST * self.raised[choice.allowed])
-        probabilities = probabilities.reshape(*tokens.shape[:2], -1)
-        return (self.pixels.scores if self.pixels else refine)(probabilities, self.values, picture)
+        return probabilities.reshape(*tokens.shape[:2], -1)
+
+    def scores(self, tokens: Ints, prior: Floats, picture: Pixels, choice: Choice) -> Scores:
+        upsample = self.pixels.scores if self.pixels else refine
+        return upsample(self.probabilities(tokens, prior, choice), self.values, picture)
 
 
 def prior_of(probabilities: Floats, values: Ints, classes: Ints) -> Floats:

@@ -37,7 +37,7 @@ def tag_agreement(patches: Patches, logits: Floats, labels: Bools) -> float:
 
     The collection's tags are a test set that needs no marks. `patches` are whole photos, one after another.
     """
-    starts = np.flatnonzero(np.diff(patches.photo, prepend=-1))
+    starts = patches.starts
     shown, tagged = np.maximum.reduceat(softmax(logits), starts) > 0.5, patches.allowed[starts]
     scores = 2 * (shown & tagged).sum(axis=0) / (shown.sum(axis=0) + tagged.sum(axis=0) + TINY)
     return float(scores[labels].mean())

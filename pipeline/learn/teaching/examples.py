@@ -47,6 +47,11 @@ class Patches:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    @property
+    def starts(self) -> Ints:
+        """The first row of each photo."""
+        return np.flatnonzero(np.diff(self.photo, prepend=-1))
+
     def __len__(self) -> int:
         return len(self.tokens)
 

@@ -7,25 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchkin.pipeline.learn.taught import PatchHead, PixelHead
+from patchkin.pipeline.learn.taught import PatchHead, PixelHead, PresenceHead
 from patchkin.pipeline.learn.teaching.checks import LEAST_AREA, LEAST_TAG_GAIN, is_better, tag_agreement
 from patchkin.pipeline.learn.teaching.examples import Example, Marks, Patches
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry, fit_patch_head
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample, fit_pixel_head
-from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, blocks
+from patchkin.pipeline.learn.teaching.presence_head import fit_presence_head
+from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, centred
 from patchkin.pipeline.workers import in_threads
 
 FOLDS = 4
 MOST_CHECKED, CHECKED_PIXELS = 100, 60_000
 """Photos and pixels, for the pixel head and the estimates."""
 
-Sampler = Callable[[int, PatchHead, int, int], PixelSample]
-"""From an example's position, a head, the number to give it and a count, to that many of its pixels."""
+Sampler = Callable[[int, PatchHead, PresenceHead | None, int, int], PixelSample]
+"""From an example's position, the heads, the number to give it and a count, to that many of its pixels."""
 
 
 class Lesson(NamedTuple):
     patches: PatchHead | None
     """None if the tags alone do as well."""
+    presence: PresenceHead | None
     pixels: PixelHead | None
     iou: Floats
     """For each class. It is NaN without marks on two photos."""
@@ -38,6 +40,8 @@ class Teacher:
     examples: Sequence[Example]
     collection: Patches
     """All patches of a sample of the photos."""
+    fully_tagged: Bools
+    """For each photo, whether it has tags and no marks."""
     anchors: Anchors
     tagged: Bools
     """For each class, whether the readout has learned it from tags."""
@@ -58,26 +62,45 @@ class Teacher:
 
         # Spots lie where the readout is wrong. They speak against it only there, unless it has failed as a whole.
         head = fitted(-1, np.ones_like(whole))
-        tags_fail = self._tags_fail(head, spots=not whole.all() and bool(marks.masses[:, 1:].any()))
+        logits, seen = self._scored(head)
+        tags_fail = self._tags_fail(logits, spots=not whole.all() and bool(marks.masses[:, 1:].any()))
         fair = whole | tags_fail
         heads = list(in_threads(partial(fitted, fair=fair), range(0 if fair.all() else -1, min(len(checked), FOLDS))))
         head, *others = [head, *heads] if fair.all() else heads
+        presence = self._presence(seen) if tags_fail else None  # a sound readout has learned what it would
         if not tags_fail:
             spared = self.anchors.pinned & _unaffected(marks, whole)
             head, *others = (replace(each, spared=spared) for each in (head, *others))
         # A spot is a correction, and a label without tags has nothing else to go by. Whole masks must earn their place.
         needed = tags_fail or not whole.all() or bool(marks.masses[:, 1:][:, ~self.tagged[1:]].any())
         if not len(checked):
-            return Lesson(head if needed else None, None, np.full(classes, np.nan), np.zeros(classes, bool))
+            return Lesson(head if needed else None, presence, None, np.full(classes, np.nan), np.zeros(classes, bool))
 
         def sampled(number: int) -> PixelSample:
-            return self.sample(checked[number], others[number % FOLDS], number, CHECKED_PIXELS // len(checked))
+            return self.sample(
+                checked[number], others[number % FOLDS], presence, number, CHECKED_PIXELS // len(checked)
+            )
 
         sample = PixelSample.joined(list(in_threads(sampled, range(len(checked)))))
         cautious = not tags_fail and bool(self.anchors.pinned[1:].any())
         # Spots cannot show that a pixel head does no harm, so they get one only where there is little to harm.
         outlined = fine and not cautious and bool(marks.masses[:, 0].any())
-        return _judged(head, sample, shown, whole[checked], needed=needed, cautious=cautious, outlined=outlined)
+        lesson = _judged(head, sample, shown, whole[checked], needed=needed, cautious=cautious, outlined=outlined)
+        return lesson._replace(presence=presence)
+
+    def _scored(self, head: PatchHead) -> tuple[Floats, Floats]:
+        """The logits of the collection's patches, and the presence head's features for each of its photos."""
+        logits, features, starts = [], [], self.collection.starts[1:]
+        priors = np.split(self.collection.prior + self.anchors.offsets, starts)
+        for tokens, prior in zip(np.split(self.collection.tokens, starts), priors, strict=True):
+            logits.append(head.logits(patches := centred(tokens, head.centre), prior))
+            features.append(PresenceHead.features(patches, logits[-1]))
+        return np.concatenate(logits), np.stack(features)
+
+    def _presence(self, features: Floats) -> PresenceHead | None:
+        photos = self.collection[self.collection.starts]
+        usable = self.fully_tagged[photos.photo]
+        return fit_presence_head(features[usable], photos.allowed[usable, 1:])
 
     def _to_check(self, whole: Bools) -> tuple[Ints, Bools]:
         """The examples to leave out in turn, whole masks and rare classes first, and (those, classes): their marks."""
@@ -91,8 +114,8 @@ class Teacher:
         checked = checked if len(checked) > 1 else checked[:0]
         return checked, shown[checked]
 
-    def _tags_fail(self, head: PatchHead, *, spots: bool) -> bool:
-        """Whether most labels are on nearly every photo, or the head tells the tags better than the readout does.
+    def _tags_fail(self, taught: Floats, *, spots: bool) -> bool:
+        """Whether most labels are on nearly every photo, or the `taught` logits tell the tags better than the readout.
 
         Or whether `spots`, which name a label too, have taken most of the labels' area away. Tiny things win no patch.
         """
@@ -102,7 +125,6 @@ class Teacher:
         if (labels & ~self.anchors.pinned).sum() > max(labels.sum() / 2, 1):
             return True
         prior = patches.prior + self.anchors.offsets
-        taught = np.concatenate([head.logits(patches.tokens[rows], prior[rows]) for rows in blocks(len(patches))])
         if spots and (taught.argmax(axis=1) > 0).sum() < LEAST_AREA * (prior.argmax(axis=1) > 0).sum():
             return True
         return tag_agreement(patches, taught, labels) > tag_agreement(patches, prior, labels) + LEAST_TAG_GAIN
@@ -125,8 +147,8 @@ def _judged(
         if better or not (cautious or worse):
             best, pixel_head = pixels, candidate
     if needed or is_better(best[whole], tags[whole], repeated, clearly=cautious):
-        return Lesson(head, pixel_head, *_estimates(best, shown, whole))
-    return Lesson(None, None, *_estimates(tags, shown, whole))
+        return Lesson(head, None, pixel_head, *_estimates(best, shown, whole))
+    return Lesson(None, None, None, *_estimates(tags, shown, whole))
 
 
 def _unaffected(marks: Marks, whole: Bools) -> Bools:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from patchkin.pipeline.learn.taught import PatchHead
+from patchkin.pipeline.learn.taught import RULED_OUT, PatchHead
 from patchkin.pipeline.learn.teaching.examples import Marks, Patches
 from patchkin.pipeline.maths.adam import Adam, batches
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, centred, softmax
@@ -67,7 +67,7 @@ class Anchors:
     @cached_property
     def offsets(self) -> Floats:
         """For each class. They rule out a background that is switched off."""
-        return np.float32(-50) * (np.arange(len(self.pinned)) < (not self.background))
+        return -RULED_OUT * (np.arange(len(self.pinned)) < (not self.background))
 
 
 def fit_patch_head(marks: Marks, fair: Bools, anchors: Anchors, carry: Carry | None) -> PatchHead:

@@ -12,7 +12,7 @@ from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.learn.communities.mapping import carry_marks, community_affinity, marked_rows
 from patchkin.pipeline.learn.communities.stage import read_scores, record_scores
 from patchkin.pipeline.learn.model import Model
-from patchkin.pipeline.learn.taught import PatchHead, PixelInputs, Taught
+from patchkin.pipeline.learn.taught import PatchHead, PixelInputs, PresenceHead, Taught
 from patchkin.pipeline.learn.teaching.doubts import (
     SURE_NEED,
     UBIQUITOUS,
@@ -26,7 +26,7 @@ from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
 from patchkin.pipeline.learn.training import Training, positions
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, softmax, weighted_order
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, weighted_order
 from patchkin.pipeline.workers import in_threads
 
 MARKED_PATCHES, FEWEST_PATCHES = 60_000, 30
@@ -52,11 +52,10 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         encoded, most = training.encoded(photo), max(MARKED_PATCHES // len(photos), FEWEST_PATCHES)
         return Example.of(encoded, patches_of(photo, encoded), training.marks[photo], classes, most)
 
-    def pixels(position: int, head: PatchHead, number: int, count: int) -> PixelSample:
+    def pixels(position: int, head: PatchHead, presence: PresenceHead | None, number: int, count: int) -> PixelSample:
         encoded = training.encoded(photos[position])
-        prior, grid = model.prior(encoded, classes)[0] + anchors.offsets, encoded.tokens.shape[:2]
-        logits = head.logits(encoded.tokens.reshape(len(prior), -1), prior)
-        seen = PixelInputs.of(softmax(logits).reshape(*grid, -1), encoded.rgb())
+        taught, prior = Taught(classes, pinned, head, presence, None), model.prior(encoded, classes)[0]
+        seen = PixelInputs.of(taught.probabilities(encoded.tokens, prior, model.choice(classes, None)), encoded.rgb())
         size = seen.shape[0], seen.shape[1]
         truth = marked_columns(encoded, training.marks[photos[position]], classes, size)
         by_tags = classes.searchsorted(model.segment(encoded, size=size)[0]) if tagged[1:].any() else 0 * truth
@@ -67,7 +66,10 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         sampled = in_threads(lambda photo: patches_of(photo, training.encoded(photo)), _sampled_photos(training))
         collection = Patches.joined(list(sampled))
         anchors = Anchors.of(collection, training.regions.centre, pinned, background=training.background)
-        lesson = Teacher(examples, collection, anchors, tagged, carry, pixels).teach(fine=_is_fine(examples))
+        fully_tagged = training.tags.known & ~np.isin(np.arange(len(training.digests)), photos)
+        lesson = Teacher(examples, collection, fully_tagged, anchors, tagged, carry, pixels).teach(
+            fine=_is_fine(examples)
+        )
     if not lesson.patches:
         training.reporter.say(
             "The marked photos keep their masks. Elsewhere the model stays as it was, as so far they do not improve it."
@@ -75,7 +77,7 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         return model, lesson
     if carry:
         _record_carried(training, Marks.of(examples, len(classes)).by_community(), carry)
-    return replace(model, taught=Taught(classes, pinned, lesson.patches, lesson.pixels)), lesson
+    return replace(model, taught=Taught(classes, pinned, lesson.patches, lesson.presence, lesson.pixels)), lesson
 
 
 def record_health(training: Training, lesson: Lesson | None, columns: Ints, marked: Floats) -> Bools:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.harness import Quiet, arguments, encode_once, opened, snapshot
-from patchkin.graphstore.schema import COMMUNITY, LINKED_TO, MEMBER_OF
+from patchkin.graphstore.schema import COMMUNITY
 from patchkin.graphstore.workspace.ledger import Fixes
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.graphstore.workspace.writer import writing
@@ -19,7 +19,7 @@ from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities import completion, evidence, labelling
 from patchkin.pipeline.learn.communities.mapping import community_affinity, label_cosines, map_labels
 from patchkin.pipeline.learn.communities.membership import centroids
-from patchkin.pipeline.learn.training import Training, positions
+from patchkin.pipeline.learn.training import Training
 from patchkin.pipeline.masks.predict import requests_for
 from patchkin.pipeline.maths import refinement
 from patchkin.pipeline.maths.arrays import relative_to_best
@@ -68,25 +68,18 @@ def main() -> None:
         trained = snapshot(workspace)
 
         # Every row shares one cut, so that none owes its change to other communities.
-        with (
-            writing(Storage(workspace.folder), commit=False) as writer,
-            writer.next_generation() as generation,
-            writer.editing(generation) as graph,
-        ):
-            training, ids = (
-                Training(writer, generation, graph, Fixes([], {}), Quiet()),
-                generation[COMMUNITY].id.to_numpy(),
-            )
-            generation.fill(graph, [COMMUNITY, LINKED_TO])
+        with writing(Storage(workspace.folder), commit=False) as writer, writer.next_generation() as generation:
+            training, ids = Training(writer, generation, Fixes([], {}), Quiet()), generation[COMMUNITY].id.to_numpy()
             affinity = community_affinity(training.pull("community_links", ids, ids).toarray())
-            membership = positions(ids, generation[MEMBER_OF].target)
-        regions, known, recipe = training.regions, training.tags.known, training.recipe
+            sample = training.sample(membership := training.membership())
+            membership, tags = membership[sample.rows], training.tags[sample.photos]
+        regions, known, recipe = sample.regions, tags.known, training.recipe
         centres = centroids(regions, membership)
         presence = evidence.community_presence(regions, centres, known)
         requests = cache(lambda tags: requests_for(trained, val / "images", tags, {}, Quiet())[0])
 
         def miou(*, tagged: bool = False, dropped: float = 0, seed: int = 0) -> float:
-            present = training.tags.present.copy()
+            present = tags.present.copy()
             present &= np.random.default_rng(seed).random(present.shape) >= dropped
             guesses, given = np.zeros_like(present), present[known]
             guesses[known] = completion.forgotten_tags(completion.leave_one_out_scores(presence, given), given)

@@ -37,7 +37,7 @@ def main() -> None:
         workspace.query(name, {key: values[key] for key in named.kinds if key not in named.defaults})
 
     def page(path: str, values: dict[str, object]) -> None:
-        app.extensions["site"].snapshot().ask.cache_clear()
+        app.extensions["site"].latest_view().ask.cache_clear()
         if (status := client.get(path.format(**values)).status_code) != 200:
             raise SystemExit(f"{path} answered {status}.")
 

@@ -14,6 +14,8 @@ class Nodes:
     """The first column is the key."""
     page: int
     """How wide a range of keys, with its edges, fits comfortably in one server transaction."""
+    keys_per_photo: int = 0
+    """For nodes that belong to a photo, its id is their key divided by this."""
 
     @property
     def key(self) -> str:
@@ -22,6 +24,11 @@ class Nodes:
     @property
     def keys(self) -> list[str]:
         return [self.key]
+
+    @property
+    def leading(self) -> Nodes:
+        """The nodes whose key is the first column."""
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,28 +46,39 @@ class Edges:
     def keys(self) -> list[str]:
         return ["source", "target"]
 
+    @property
+    def leading(self) -> Nodes:
+        return self.source
+
 
 Table = Nodes | Edges
 
 _LABELLED = {"label": str, "confidence": float}
-_TRAINED = {"runner_up": str, "fixed": bool, "segment": int}
+_TRAINED = {"runner_up": str, "fixed": bool, "segment": int, "marked": float}
 _PLACED = dict.fromkeys(("area", "x", "y", "left", "top", "right", "bottom"), float)
 
-IMAGE_HEALTH = {"marked_area": float, "priority": float}
+IMAGE_FINDINGS = {"background": float, "marked_area": float, "priority": float}
 LABEL_HEALTH = {"marked_photos": int, "iou": float, "checked_on": str, "doubt": str}
 """Training fills in both."""
 
 IMAGE = Nodes(
     "Image",
-    {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool, **IMAGE_HEALTH},
+    {"id": int, "path": str, "width": int, "height": int, "batch": int, "tagged": bool, **IMAGE_FINDINGS},
     page=500,
+    keys_per_photo=1,
 )
-REGION = Nodes("Region", {"id": int, **_PLACED, **_LABELLED, **_TRAINED}, page=100 * REGIONS_PER_PHOTO)
+REGION = Nodes(
+    "Region",
+    {"id": int, **_PLACED, **_LABELLED, **_TRAINED},
+    page=100 * REGIONS_PER_PHOTO,
+    keys_per_photo=REGIONS_PER_PHOTO,
+)
 COMMUNITY = Nodes("Community", {"id": int, "size": int, **_LABELLED, "priority": float}, page=200)
 LABEL = Nodes("Label", {"value": int, "name": str, **LABEL_HEALTH}, page=100)
 
 HAS_REGION = Edges("HAS_REGION", IMAGE, REGION)
 TAGGED = Edges("TAGGED", IMAGE, LABEL)
+SHOWS = Edges("SHOWS", IMAGE, LABEL, {"area": float, "pieces": int, "confidence": float, "regions": int})
 ADJACENT_TO = Edges("ADJACENT_TO", REGION, REGION, {"homogeneity": float})
 SIMILAR_TO = Edges("SIMILAR_TO", REGION, REGION, {"score": float})
 MEMBER_OF = Edges("MEMBER_OF", REGION, COMMUNITY)
@@ -72,7 +90,7 @@ LEARNED_COLUMNS = [*_LABELLED, *_TRAINED]
 """Those of Region that training fills in."""
 
 NODES = (IMAGE, LABEL, REGION, COMMUNITY)
-EDGES = (HAS_REGION, TAGGED, ADJACENT_TO, SIMILAR_TO, MEMBER_OF, LINKED_TO, CO_OCCURS_WITH, LABELED_AS)
+EDGES = (HAS_REGION, TAGGED, SHOWS, ADJACENT_TO, SIMILAR_TO, MEMBER_OF, LINKED_TO, CO_OCCURS_WITH, LABELED_AS)
 TABLES: tuple[Table, ...] = (*NODES, *EDGES)
 """In an order in which they can be loaded."""
 

@@ -11,17 +11,23 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from filelock import FileLock, Timeout
+from pyarrow import ArrowInvalid
 
 from patchkin.errors import BusyError, DamagedError, WorkspaceError
-from patchkin.graphstore.schema import IMAGE, LABEL
+from patchkin.files import flush, write_whole
+from patchkin.graphstore.schema import IMAGE, LABEL, REGION, REGIONS_PER_PHOTO, SHOWS, TABLES
 from patchkin.graphstore.workspace import ledger
 from patchkin.graphstore.workspace.catalogue import ADDED_IN_FORMAT_3
 from patchkin.graphstore.workspace.features import FeatureCache
 from patchkin.graphstore.workspace.generations import Generation
 from patchkin.graphstore.workspace.ledger import ANSWER, PIXELS, POINT, FixRecord, Mark
-from patchkin.graphstore.workspace.storage import CATALOGUE, FEATURES, FIXES, GRAPH, LOCK, Storage, generation_folder
+from patchkin.graphstore.workspace.settings import State
+from patchkin.graphstore.workspace.storage import CATALOGUE, FEATURES, FIXES, LOCK, Storage, generation_folder
+from patchkin.graphstore.workspace.writer import begin_generation
 from patchkin.pipeline.encode.encoder import Encoded
+from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 from patchkin.pipeline.learn.extents import cell_at
 from patchkin.pipeline.learn.marks import run_lengths
 from patchkin.pipeline.reporting import Reporter
@@ -35,17 +41,21 @@ def migrate(storage: Storage, reporter: Reporter) -> None:
         with FileLock(root / LOCK, timeout=LOCK_SECONDS), _transaction(root / CATALOGUE) as catalogue:
             if catalogue.execute("PRAGMA user_version").fetchone() != (2,):  # another process was quicker
                 return
-            state = {name: json.loads(value) for name, value in catalogue.execute("SELECT * FROM settings")}
-            with reporter.stage("Adding columns to the graph"):
-                _add_columns(Generation(generation_folder(root, state.get("generation", 0))))
+            stored = {name: json.loads(value) for name, value in catalogue.execute("SELECT * FROM settings")}
+            state = State(**{name: stored[name] for name in vars(State()) if name in stored})
+            if state.generation:
+                with reporter.stage("Rewriting the tables"):
+                    _page_tables(root, state)
             with reporter.stage("Turning fixes into marks"):
                 digests = dict(catalogue.execute("SELECT id, digest FROM photos"))
-                _convert_fixes(root / FIXES, digests, FeatureCache(root / FEATURES / state.get("encoding", "")))
+                _convert_fixes(root / FIXES, digests, FeatureCache(root / FEATURES / state.encoding))
             with reporter.stage("Updating the catalogue"):
                 for statement in ADDED_IN_FORMAT_3:
                     catalogue.execute(statement)
                 # The model stays in use. The next training learns the marks, and finds each label's health.
-                catalogue.execute("UPDATE settings SET value = 'false' WHERE name = 'up_to_date'")
+                state.outdate()
+                rows = [(name, json.dumps(value)) for name, value in vars(state).items()]
+                catalogue.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
                 catalogue.execute("PRAGMA user_version = 3")
     except Timeout:
         raise BusyError(f"Another patchkin is writing to {root}; try again when it has finished.") from None
@@ -62,12 +72,31 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
         database.execute("COMMIT")
 
 
-def _add_columns(generation: Generation) -> None:
-    """They are null, which a server needs no change for. The embedded graph is made again from the tables."""
-    (generation.folder / GRAPH).unlink(missing_ok=True)
-    for table in (IMAGE, LABEL):
-        with suppress(DamagedError):  # it is rebuilt like any other
-            generation[table] = generation[table]
+def _page_tables(root: Path, state: State) -> None:
+    """Make the next generation of the last, which has one file a table. Either store follows when it is next used."""
+    old = generation_folder(root, state.generation)
+    begin_generation(root, state)
+    new = Generation(generation_folder(root, state.generation))
+    for path in old.glob("*.safetensors"):
+        write_whole(new.folder / path.name, path.read_bytes())
+    for table in TABLES:
+        with suppress(OSError, ArrowInvalid):  # it is rebuilt like any other
+            new[table] = pd.read_parquet(old / f"{table.name}.parquet", page_checksum_verification=True)
+    with suppress(DamagedError):
+        _sum_regions(new)
+    for folder in (*new.folder.parent.glob("*/"), new.folder.parent):
+        flush(folder)
+
+
+def _sum_regions(generation: Generation) -> None:
+    """Until training measures the masks, a photo shows what its regions do."""
+    regions, images, labels = generation[REGION].dropna(subset="label"), generation[IMAGE], generation[LABEL]
+    regions = regions.assign(source=regions.id // REGIONS_PER_PHOTO)
+    shown = regions.merge(labels.assign(target=labels.value), left_on="label", right_on="name").groupby(SHOWS.keys)
+    sums = shown.agg(area=("area", "sum"), confidence=("confidence", "mean"), regions=("id", "size"))
+    generation[SHOWS] = sums.reset_index()
+    backgrounds = (regions.area * (regions.label == BACKGROUND)).groupby(regions.source).sum()
+    generation[IMAGE] = images.assign(background=images.id.map(backgrounds))
 
 
 def _convert_fixes(path: Path, digests: Mapping[int, str], cache: FeatureCache) -> None:

@@ -25,7 +25,8 @@ def rebuild(storage: Storage, reporter: Reporter, cause: DamagedError) -> None:
         redrawn = set() if afresh else with_other_regions(writer, writer.photos())
         if afresh or redrawn:
             publish_photos(writer, photo_labels(writer), reporter, afresh=afresh, redrawn=redrawn)
-        if retrain := trained and (afresh or redrawn or not _loads(writer.model_file)):
+        models = [writer.model_file, *map(writer.earlier_model_file, writer.state.earlier_models)]
+        if retrain := trained and (afresh or redrawn or not all(map(_loads, models))):
             writer.state.outdate()
     if retrain:
         train(storage, reporter, {})

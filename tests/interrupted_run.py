@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from patchkin import Reporter, Workspace
-from patchkin.graphstore.engines import embedded, server
+from patchkin.graphstore.engines import ladybug_loading, server
 from patchkin.graphstore.workspace.generations import Generation
 
 folder, store, signal_name, stage, steps = Path(sys.argv[1]), *sys.argv[2:]
@@ -38,7 +38,7 @@ def counting(write):
 
 
 saboteur = Saboteur()
-for kind, name in [(Generation, "__setitem__"), (embedded._Builder, "write"), (server.Neo4jGraph, "write")]:
+for kind, name in [(Generation, "_store"), (ladybug_loading, "_copy"), (server.Neo4jGraph, "_write")]:
     setattr(kind, name, counting(getattr(kind, name)))
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits "ignore"
 workspace = Workspace(folder / "workspace", reporter=saboteur)

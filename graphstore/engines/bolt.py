@@ -50,7 +50,7 @@ class Bolt:
             )
 
     def run(self, cypher: str, parameters: Mapping[str, Any] | None = None) -> list[neo4j.Record]:
-        """One transaction, never retried: after a failure, the next edit compares and writes what is missing."""
+        """One transaction, never retried: after a failure, the next update compares and writes what is missing."""
         with self._explained(), self._session() as session:
             return list(session.run(cypher, dict(parameters or {})))
 

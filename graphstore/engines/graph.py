@@ -1,45 +1,51 @@
 """What the rest of patchkin asks of a graph store."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
 
 import pandas as pd
 import pyarrow as pa
 
+from patchkin.graphstore.engines.difference import Difference
 from patchkin.graphstore.engines.user_cypher import UserQuery
 from patchkin.graphstore.schema import Table
 
 Parameters = Mapping[str, Any]
 
 
-class GraphReader(Protocol):
+class Tables(Protocol):
+    """What a graph is made from. Rows are in the order of their first column."""
+
+    def differences(self, table: Table, earlier: Self) -> Iterator[Difference]: ...
+
+    def rows(self, table: Table) -> pa.Table: ...
+
+    def count(self, table: Table) -> int: ...
+
+
+class Published(NamedTuple):
+    """An earlier generation, which a store may still hold."""
+
+    tables: Tables
+    stamp: str
+    graph_file: Path
+
+
+class Graph(Protocol):
+    """The graph of one generation."""
+
     def read(self, cypher: str, parameters: Parameters) -> pd.DataFrame:
         """Run one of patchkin's own statements."""
 
-
-class GraphWriter(GraphReader, Protocol):
-    def write(self, table: Table, rows: pa.Table) -> None:
-        """Make the graph's table equal to `rows`, which are sorted by their first column.
-
-        Nodes come before their edges. In one edit, a table may be written again with other properties.
-        """
-
-
-class Graph(GraphReader, Protocol):
-    """The graph of one generation."""
-
     def check(self) -> None:
-        """Raise a StoreError now if an edit would be refused later."""
+        """Raise a StoreError now if an update would be refused later."""
 
     def is_current(self) -> bool:
         """Whether the store holds this generation, whole."""
 
-    def edit(self) -> AbstractContextManager[GraphWriter]:
-        """Write every table. The store holds this generation once the block ends without an error."""
-
-    def confirm(self) -> None:
-        """Note that the catalogue has committed the generation that an edit wrote."""
+    def update(self, tables: Tables, earlier: Published | None = None) -> None:
+        """Make the store hold this generation. If it still holds the earlier one, only the difference is written."""
 
     def rows(self, table: Table) -> pa.Table:
         """What the store holds of a table, in any order."""

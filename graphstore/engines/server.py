@@ -1,12 +1,13 @@
-"""The Neo4j store. An edit compares each table with what the server holds, and writes the difference.
+"""The Neo4j store. It follows the catalogue's commit, by the difference from the generation that it holds.
+
+If that is unknown, as after a crash, each table is compared with what the server has.
 
 A marker node names the `workspace` that owns the database, and holds the highest key that patchkin ever gave each
-kind of node. Nodes without such a key are the user's, and are left alone. Its `writer` is the stamp of the generation
-that began the last edit, `stamp` is the same once that edit is complete, and `generation` is the last committed number.
+kind of node. Nodes without such a key are the user's, and are left alone. Its `generation` and `writer` are the number
+and stamp of the generation that began the last update, and `stamp` is the same once that update is complete.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +17,10 @@ import pyarrow as pa
 
 from patchkin.errors import StoreError
 from patchkin.graphstore.engines.bolt import Bolt
-from patchkin.graphstore.engines.graph import Parameters
+from patchkin.graphstore.engines.difference import Difference
+from patchkin.graphstore.engines.graph import Parameters, Published, Tables
 from patchkin.graphstore.engines.user_cypher import UserQuery
-from patchkin.graphstore.schema import NODES, Edges, Nodes, Table, describe
+from patchkin.graphstore.schema import NODES, TABLES, Edges, Nodes, Table, describe
 from patchkin.queries import statement
 
 ROWS_PER_WRITE = 10_000
@@ -67,32 +69,23 @@ class Neo4jGraph:
     def ask(self, query: UserQuery, parameters: Parameters) -> pd.DataFrame:
         return self._bolt.read(query.cypher, parameters, query)
 
-    @contextmanager
-    def edit(self) -> Iterator[Neo4jGraph]:
+    def update(self, tables: Tables, earlier: Published | None = None) -> None:
         self.check()
         for name, key in [("Patchkin", "id"), *((nodes.name, nodes.key) for nodes in NODES)]:
             self._bolt.run(statement("neo4j/constrain", table=name, key=key))
         self._marker = self._own_marker(self._bolt.run(statement("neo4j/claim"), {"workspace": self._own.workspace}))
-        self._mark(stamp=None, writer=self._own.stamp)
-        yield self
+        held = earlier.tables if earlier and earlier.stamp == self._marker.get("stamp") else None
+        self._mark(stamp=None, writer=self._own.stamp, generation=self._own.generation)
+        for table in TABLES:
+            for difference in tables.differences(table, held) if held else self._compared(table, tables.rows(table)):
+                self._write(table, difference)
         self._mark(stamp=self._own.stamp)
-
-    def confirm(self) -> None:
-        self._mark(generation=self._own.generation)
-
-    def write(self, table: Table, rows: pa.Table) -> None:
-        leading = rows.column(0).to_numpy()
-        if isinstance(table, Nodes) and len(rows) and leading[-1] > self._highest(table):
-            self._mark(**{f"highest_{table.name}": int(leading[-1])})
-        for low, high in self._pages(table):
-            first, last = np.searchsorted(leading, [low, high])
-            self._write_page(table, rows[first:last], low, high)
 
     def close(self) -> None:
         self._bolt.close()
 
     def _check_descent(self, marker: dict[str, Any]) -> None:
-        """An edit deletes the nodes that this copy of the workspace does not know, with all that users put on them."""
+        """An update deletes the nodes that this copy of the workspace does not know, and what users put on them."""
         ours, theirs = self._own.generation, marker.get("generation", 0)
         writer = marker.get("writer") or marker.get("stamp")
         known = writer in (None, self._own.stamp) or str(writer).encode() in self._own.history.split()
@@ -104,10 +97,10 @@ class Neo4jGraph:
                 " Use that one, or give this one a store of its own with `patchkin train --store`."
             )
 
-    def _pages(self, table: Table) -> Iterator[tuple[int, int]]:
-        paged = table.source if isinstance(table, Edges) else table
-        end = self._highest(paged) + 1
-        return ((low, min(low + paged.page, end)) for low in range(0, end, paged.page))
+    def _pages(self, table: Table, highest: int = -1) -> Iterator[tuple[int, int]]:
+        """Ranges of the first column, up to the highest key that was ever given, or is about to be."""
+        end, page = max(self._highest(table.leading), highest) + 1, table.leading.page
+        return ((low, min(low + page, end)) for low in range(0, end, page))
 
     def _read_page(self, table: Table, low: int, high: int) -> list[list[Any]]:
         bounds = {"low": low, "high": high}
@@ -115,15 +108,21 @@ class Neo4jGraph:
             bounds["last_target"] = self._highest(table.target)
         return self._bolt.run(_statement("read", table), bounds)[0]["rows"]
 
-    def _write_page(self, table: Table, rows: pa.Table, low: int, high: int) -> None:
-        width = len(table.keys)
-        held = {tuple(row[:width]): tuple(row) for row in self._read_page(table, low, high)}
-        wanted = {row[:width]: row for row in zip(*rows.to_pydict().values(), strict=True)}
+    def _compared(self, table: Table, rows: pa.Table) -> Iterator[Difference]:
+        leading = rows.column(0).to_numpy()
+        for low, high in self._pages(table, int(leading.max(initial=-1))):
+            first, last = np.searchsorted(leading, [low, high])
+            held = pd.DataFrame(self._read_page(table, low, high), columns=list(table.columns), dtype=object)
+            yield Difference.between(table, held, rows[first:last])
 
-        gone = [key for key in held if key not in wanted]
+    def _write(self, table: Table, difference: Difference) -> None:
+        highest = int(difference.new.column(0).to_numpy().max(initial=-1))
+        if isinstance(table, Nodes) and highest > self._highest(table):
+            self._mark(**{f"highest_{table.name}": highest})
+        gone = difference.gone.tolist()
         self._send("delete", table, gone, NODES_PER_DELETE if isinstance(table, Nodes) else ROWS_PER_WRITE)
-        self._send("update", table, [row for key, row in wanted.items() if held.get(key, row) != row])
-        self._send("create", table, [row for key, row in wanted.items() if key not in held])
+        for action, rows in (("update", difference.updated), ("create", difference.new)):
+            self._send(action, table, list(zip(*rows.to_pydict().values(), strict=True)))
 
     def _send(self, action: str, table: Table, rows: Sequence[tuple[Any, ...]], batch: int = ROWS_PER_WRITE) -> None:
         for start in range(0, len(rows), batch):

@@ -40,10 +40,11 @@ def consult[T](storage: Storage, question: Callable[[Graph], T], *, either_store
                 restore_graph(writer)
         except BusyError:
             if either_store or current.settings.store == EMBEDDED:
-                with suppress(OSError, StoreError, DamagedError):  # the writer may take the old generation away
+                # The writer may take the old generation away.
+                with suppress(OSError, StoreError, DamagedError), current.graph(EMBEDDED) as copy:
                     with _copying:
-                        restore_graph(current, EMBEDDED)
-                    with current.graph(EMBEDDED) as copy:
-                        return question(copy)
+                        if not copy.is_current():
+                            copy.update(current.generation)
+                    return question(copy)
             time.sleep(0.2)
     raise BusyError(f"Another patchkin is still updating the graph of {storage.root}; try again when it has finished.")

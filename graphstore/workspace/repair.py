@@ -1,16 +1,14 @@
 """A generation's tables and its graph hold the same rows, so either can be made again from the other."""
 
-from patchkin.graphstore.workspace.storage import Reader
 from patchkin.graphstore.workspace.writer import Writer
 
 
-def restore_graph(reader: Reader, store: str | None = None) -> None:
-    """Rebuild the graph if it is lost, half written or of another generation."""
-    with reader.graph(store) as graph:
-        if reader.state.generation and not graph.is_current():
-            with graph.edit() as edit:
-                reader.generation.fill(edit)
-            graph.confirm()
+def restore_graph(writer: Writer) -> None:
+    """Bring the graph up to date if it is lost, half written or of another generation."""
+    with writer.graph() as graph:
+        current = not writer.state.generation or graph.is_current()
+    if not current:
+        writer.publish()
 
 
 def restore_tables(writer: Writer, *, thorough: bool = False) -> bool:

@@ -31,6 +31,9 @@ class State:
     generation: int = 0
     stamp: str = ""
     """Tells this generation from one of the same number in an abandoned write or a copied workspace."""
+    published: int = 0
+    published_stamp: str = ""
+    """The last generation that the store was given. It is kept, so that the next can be given as a difference."""
     counts: dict[str, int] = field(default_factory=dict)
     """Of each kind of node."""
     encoding: str = ""
@@ -44,23 +47,43 @@ class State:
     """Zero asks for a fresh cut."""
     drift: int = 0
     """How many photos have come, gone or been retagged since the communities were last cut."""
+    photos_at_fit: int = 0
+    drift_since_fit: int = 0
+    """The same two for the readout."""
+    tags_at_fit: dict[str, int] = field(default_factory=dict)
+    """How many photos had each label then, by its value."""
     trained: bool = False
     up_to_date: bool = False
     """Whether the model has seen every photo, tag and setting."""
     applied_fixes: list[int] = field(default_factory=list)
+    learned_marks: dict[str, str] = field(default_factory=dict)
+    """A digest of each marked photo's marks, by its id."""
+    earlier_models: dict[str, list[int]] = field(default_factory=dict)
+    """By a model's digest, the photos that keep its masks, as the fixes since then have not reached them."""
 
     def has_learned(self, fixes: list[int]) -> bool:
         """Whether the model is up to date, with just these fixes."""
         return self.up_to_date and self.applied_fixes == fixes
 
-    def note_training(self, fixes: list[int]) -> None:
+    def note_training(self, fixes: list[int], marks: dict[str, str], earlier_models: dict[str, list[int]]) -> None:
         self.trained, self.up_to_date, self.applied_fixes = True, True, fixes
+        self.learned_marks, self.earlier_models = marks, earlier_models
 
-    def outdate(self, *, photos: int = 0, cut: bool = False, model: bool = False) -> None:
-        """Ask for training: because so many photos changed, or the cut no longer holds, or the model is gone."""
-        self.up_to_date, self.drift = False, self.drift + photos
+    def note_drift(self, photos: int) -> None:
+        """So many have come, gone or been retagged."""
+        self.up_to_date, self.drift, self.drift_since_fit = False, self.drift + photos, self.drift_since_fit + photos
+
+    def outdate(self, *, cut: bool = False, model: bool = False) -> None:
+        """Ask for a new readout. The cut may no longer hold either, or the model be gone."""
+        self.up_to_date, self.photos_at_fit = False, 0
         self.photos_at_cut = 0 if cut else self.photos_at_cut
         self.trained &= not model
+
+    def note_fit(self, photos: int, tags: dict[str, int]) -> None:
+        self.drift_since_fit, self.photos_at_fit, self.tags_at_fit = 0, photos, tags
+
+    def note_published(self) -> None:
+        self.published, self.published_stamp = self.generation, self.stamp
 
     def note_cut(self, photos: int) -> None:
         self.drift, self.photos_at_cut = 0, photos

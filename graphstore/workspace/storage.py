@@ -39,6 +39,13 @@ class Reader(Catalogue):
     def model_file(self) -> Path:
         return self.folder / "model.safetensors"
 
+    def earlier_model_file(self, digest: str) -> Path:
+        return self.folder / f"model-{digest}.safetensors"
+
+    @property
+    def mapping_file(self) -> Path:
+        return self.folder / "mapping.safetensors"
+
     @property
     def generation(self) -> Generation:
         from patchkin.graphstore.workspace.generations import Generation

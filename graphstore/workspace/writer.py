@@ -2,26 +2,29 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from patchkin.errors import BusyError, StoreError, WorkspaceError
+from patchkin.errors import BusyError, WorkspaceError
 from patchkin.files import PARTIAL_SUFFIX, flush, foreign_names, own, replacing
-from patchkin.graphstore.engines.graph import GraphWriter
+from patchkin.graphstore.engines.graph import Published
 from patchkin.graphstore.schema import NODES, TABLES
 from patchkin.graphstore.workspace.catalogue import Catalogue
-from patchkin.graphstore.workspace.generations import Generation
+from patchkin.graphstore.workspace.generations import CONTENTS, PAGES, Generation
+from patchkin.graphstore.workspace.settings import EMBEDDED, State
 from patchkin.graphstore.workspace.storage import (
     CATALOGUE,
     FEATURES,
     FIXES,
     GENERATIONS,
+    GRAPH,
     HISTORY,
     LOCK,
     Reader,
     Storage,
+    generation_folder,
 )
 
 
@@ -29,7 +32,7 @@ class Writer(Reader):
     def __init__(self, root: Path) -> None:
         super().__init__(root, writing=True)
         self.after_commit: list[Callable[[], None]] = []
-        """Deleting waits here until nothing can need the files back."""
+        """What cannot be taken back waits here: deleting files, and writing to a server."""
 
     def check_store(self) -> None:
         """Make sure of the store before any long work."""
@@ -39,38 +42,45 @@ class Writer(Reader):
     @contextmanager
     def next_generation(self) -> Iterator[Generation]:
         """A copy of the current generation, to change. It counts once the catalogue is committed."""
-        current, stamp = self.folder, self.state.stamp
-        self.state.new_generation()
-        # A server names the stamp that last wrote to it. If that is not here, another copy of the workspace did.
-        with (self.root / HISTORY).open("a", encoding="ascii") as history:
-            history.write(f"\n{stamp} {self.state.stamp}")
-        flush(self.root / HISTORY)
+        current = self.folder
+        begin_generation(self.root, self.state)
         generation = self.generation
-        try:
-            generation.folder.mkdir(parents=True)
-            if self.state.generation == 1:
-                generation.clear(TABLES)
-            for path in [*current.glob("*.parquet"), *current.glob("*.safetensors")]:
-                flush(Path(shutil.copyfile(path, generation.folder / path.name)))
-            yield generation
-            self.state.counts.update({nodes.name: generation.count(nodes) for nodes in NODES})
-            flush(generation.folder)
-            flush(generation.folder.parent)
-        except BaseException:
-            shutil.rmtree(generation.folder, ignore_errors=True)  # a full disk wants its space back
-            raise
+        generation.folder.mkdir(parents=True)
+        if self.state.generation == 1:
+            generation.clear(TABLES)
+        for path in [*current.glob(CONTENTS), *current.glob("*.safetensors")]:
+            flush(Path(shutil.copyfile(path, generation.folder / path.name)))
+        yield generation
+        self.state.counts.update({nodes.name: generation.count(nodes) for nodes in NODES})
+        for folder in (*generation.folder.parent.glob(PAGES), generation.folder, generation.folder.parent):
+            flush(folder)
 
-    @contextmanager
-    def editing(self, generation: Generation) -> Iterator[GraphWriter]:
-        """Bring the graph to a generation. Whatever the block has not filled in is filled in at its end."""
-        with self.graph() as graph, graph.edit() as edit:
-            yield edit
-            generation.fill(edit)
-        self.after_commit.append(self._confirm)
+    def publish(self, *, afresh: bool = False) -> None:
+        """Bring the store to this generation. With `afresh`, nothing is taken on trust from an earlier one.
 
-    def _confirm(self) -> None:
-        with suppress(StoreError), self.graph() as graph:  # the work is done, even if the server has gone
-            graph.confirm()
+        Nobody sees a new embedded graph before the commit. A server is shared, and so it waits until after that.
+        """
+        tables, earlier = self.generation, None
+        if not afresh and self.state.published not in (0, self.state.generation):
+            folder = generation_folder(self.root, self.state.published)
+            if not (held := Generation(folder)).damaged():
+                earlier = Published(held, self.state.published_stamp, folder / GRAPH)
+        self.state.note_published()
+
+        def update() -> None:
+            with self.graph() as graph:
+                graph.update(tables, earlier)
+
+        update() if self.settings.store == EMBEDDED else self.after_commit.append(update)
+
+
+def begin_generation(root: Path, state: State) -> None:
+    """A server names the stamp that last wrote to it. If that is not in the history, another copy did."""
+    stamp = state.stamp
+    state.new_generation()
+    with (root / HISTORY).open("a", encoding="ascii") as history:
+        history.write(f"\n{stamp} {state.stamp}")
+    flush(root / HISTORY)
 
 
 @contextmanager
@@ -93,19 +103,24 @@ def writing(storage: Storage, *, create: bool = False, commit: bool = True) -> I
             with replacing(root / CATALOGUE) as scratch:
                 Catalogue.create(scratch)
         with storage.transaction(Writer) as writer:
-            _sweep(current := writer.folder)
-            yield writer
-            if commit:
-                writer.commit()
-                for chore in writer.after_commit:
-                    chore()
-            _sweep(writer.folder if commit else current)
+            _sweep(root, *(kept := (writer.state.generation, writer.state.published)))
+            try:
+                yield writer
+                if commit:
+                    writer.commit()
+                    kept = writer.state.generation, writer.state.published
+                    for chore in writer.after_commit:
+                        chore()
+            finally:
+                _sweep(root, *kept)  # also after a failure, as a full disk wants its space back
 
 
-def _sweep(current: Path) -> None:
+def _sweep(root: Path, *kept: int) -> None:
     """Delete other generations, and what an interrupted writer left."""
-    for folder in current.parent.glob("*/"):
-        if folder != current:
+    current, *others = (Generation(generation_folder(root, number)) for number in kept)
+    for folder in (root / GENERATIONS).glob("*/"):
+        if folder.name != PAGES and folder not in (each.folder for each in (current, *others)):
             shutil.rmtree(folder, ignore_errors=True)  # on Windows a reader may still hold it; next time, then
-    for path in current.glob(f".*{PARTIAL_SUFFIX}*"):
+    current.discard_other_pages(others)
+    for path in current.folder.glob(f".*{PARTIAL_SUFFIX}*"):
         path.unlink()

@@ -66,7 +66,7 @@ def photo(image: int) -> str:
         member=viewer.photos[image],
         shape=shape,
         regions=list(zip(regions, outlines, strict=False)),
-        shown=sorted({row["label"] for row in regions if row["label"]}),
+        shown=[row["label"] for row in view().ask("photo-labels", image=image)],
         previous=max((other for other in viewer.photos if other < image), default=None),
         following=min((other for other in viewer.photos if other > image), default=None),
     )

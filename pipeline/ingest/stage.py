@@ -39,7 +39,7 @@ def dry_run(storage: Storage, reporter: Reporter, photos: Path, tags: Path | Non
 def ingest(
     storage: Storage, reporter: Reporter, photos: Path, tags: Path | None, options: Options, *, fill_graph: bool = True
 ) -> Ingested:
-    """Training writes the whole graph, so `fill_graph` is wasted if that follows."""
+    """Training brings the graph up to date, so `fill_graph` is wasted if that follows."""
     listing = find_photos(photos)
     with writing(storage, create=True) as writer:
         earlier_labels, lost = photo_labels(writer), not restore_tables(writer)  # under the old rules and store

@@ -1,6 +1,7 @@
 """Making the graph's photos, regions and labels agree with the catalogue."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,13 @@ from patchkin.graphstore.schema import (
     MEMBER_OF,
     REGION,
     REGIONS_PER_PHOTO,
+    SHOWS,
     SIMILAR_TO,
     TAGGED,
 )
 from patchkin.graphstore.workspace.catalogue import PhotoRecord
 from patchkin.graphstore.workspace.features import FeatureCache
-from patchkin.graphstore.workspace.generations import DECIMALS, Generation
+from patchkin.graphstore.workspace.generations import DECIMALS, PHOTOS_PER_PAGE, Generation
 from patchkin.graphstore.workspace.repair import restore_graph, restore_tables
 from patchkin.graphstore.workspace.storage import Reader
 from patchkin.graphstore.workspace.writer import Writer
@@ -57,36 +59,30 @@ def publish_photos(
             restore_graph(writer)
             return
 
-    with reporter.stage("Writing the graph"), writer.next_generation() as generation:
-        if afresh or not photos:
-            generation.clear(schema.TABLES)
-            writer.model_file.unlink(missing_ok=True)
-            writer.state.outdate(model=True)
-        earlier_ids = set(generation[IMAGE].id).difference(redrawn)
-        arrived = [photo for photo in photos if photo.id not in earlier_ids]
-        retagged = [
-            photo.id
-            for photo in photos
-            if photo.id in earlier_ids and labels.get(photo.digest) != earlier_labels.get(photo.digest)
-        ]
-        if disturbed := len(arrived) + len(retagged) + len(earlier_ids - set(images.id)):
-            writer.state.outdate(photos=disturbed)
+    with reporter.stage("Writing the graph"):
+        with writer.next_generation() as generation:
+            if afresh or not photos:
+                generation.clear(schema.TABLES)
+                writer.model_file.unlink(missing_ok=True)
+                writer.state.outdate(model=True)
+            earlier = generation[IMAGE][["id", *schema.IMAGE_FINDINGS]]
+            staying = set(earlier.id).intersection(images.id).difference(redrawn)
+            departed, arrived = sorted(set(earlier.id) - staying), [p for p in photos if p.id not in staying]
+            retagged = [
+                p.id for p in photos if p.id in staying and labels.get(p.digest) != earlier_labels.get(p.digest)
+            ]
+            if disturbed := {*departed, *retagged, *(photo.id for photo in arrived)}:
+                writer.state.note_drift(len(disturbed))
 
-        # Until the next training, photos and labels keep the health that the last one found, and marked labels stay.
-        health = generation[LABEL][["value", *schema.LABEL_HEALTH]]
-        in_use = sorted(set(health.value[~health.value.isin(generation[TAGGED].target)]).union(*labels.values()))
-        in_use = [value for value in in_use if vocabulary.values([vocabulary.names[value]]) == {value}]
-        tagged = [(photo.id, value) for photo in photos for value in sorted(labels.get(photo.digest, ()))]
-        generation[IMAGE] = images.merge(generation[IMAGE][["id", *schema.IMAGE_HEALTH]], "left")
-        named = pd.DataFrame({"value": np.array(in_use, int), "name": [vocabulary.names[value] for value in in_use]})
-        generation[LABEL] = named.merge(health, "left")
-        generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
-        _update_regions(generation, writer.cache, arrived, retagged)
-        if renamed:
-            _rename_labels(generation, renamed)
+            generation[IMAGE] = images.merge(earlier[~earlier.id.isin(disturbed)], "left")
+            _update_labels(generation, vocabulary, {photo.id: labels.get(photo.digest, set()) for photo in photos})
+            if departed or retagged:
+                _take_away(generation, departed, retagged)
+            _add_regions(generation, writer.cache, arrived)
+            if renamed:
+                _rename_labels(generation, renamed)
         if fill_graph:
-            with writer.editing(generation):
-                pass
+            writer.publish()
 
 
 def publish_edit(
@@ -102,7 +98,7 @@ def with_other_regions(reader: Reader, photos: Sequence[PhotoRecord]) -> set[int
     """The ids of those whose cached regions are not the graph's. Encoded again, a photo may be cut otherwise."""
     if not photos:
         return set()
-    regions, cache = reader.generation[REGION], reader.cache
+    regions, cache = reader.generation.read(REGION, photos=[photo.id for photo in photos]), reader.cache
     areas, other = regions.area.groupby(regions.id // REGIONS_PER_PHOTO), set()
     for photo in photos:
         before, after = areas.get_group(photo.id), cache.read(photo.digest, "areas")["areas"]
@@ -111,36 +107,44 @@ def with_other_regions(reader: Reader, photos: Sequence[PhotoRecord]) -> set[int
     return other
 
 
-def _update_regions(
-    generation: Generation, cache: FeatureCache, arrived: Sequence[PhotoRecord], retagged: Sequence[int]
-) -> None:
-    """Add the new photos' regions, and take away what no longer holds. Training joins loose regions up again."""
-    regions, adjacent = generation[REGION], generation[ADJACENT_TO]
-    settled_photos = set(generation[IMAGE].id).difference(photo.id for photo in arrived)
-    staying = (regions.id // REGIONS_PER_PHOTO).isin(settled_photos)
-    regions, departed = regions[staying].astype({"fixed": "boolean"}), not staying.all()
-    adjacent = adjacent[adjacent.source.isin(regions.id)]
-    loose = (regions.id // REGIONS_PER_PHOTO).isin(retagged)
-    regions.loc[loose, schema.LEARNED_COLUMNS] = None
-    settled = regions.id[~loose]
-    if arrived:
-        new_regions, new_pairs = _measured(cache, arrived)
-        regions, adjacent = pd.concat([regions, new_regions]), pd.concat([adjacent, new_pairs])
-    generation[REGION] = regions
-    generation[HAS_REGION] = {"source": regions.id // REGIONS_PER_PHOTO, "target": regions.id}
-    generation[ADJACENT_TO] = adjacent
+def _update_labels(generation: Generation, vocabulary: Vocabulary, tags: Mapping[int, set[int]]) -> None:
+    """Until the next training, labels keep the health that the last one found, and those that only marks have stay."""
+    health = generation[LABEL][["value", *schema.LABEL_HEALTH]]
+    in_use = sorted(set(health.value[~health.value.isin(generation[TAGGED].target)]).union(*tags.values()))
+    in_use = [value for value in in_use if vocabulary.values([vocabulary.names[value]]) == {value}]
+    named = pd.DataFrame({"value": np.array(in_use, int), "name": [vocabulary.names[value] for value in in_use]})
+    generation[LABEL] = named.merge(health, "left")
+    tagged = [(photo, value) for photo, values in tags.items() for value in sorted(values)]
+    generation[TAGGED] = pd.DataFrame(tagged, columns=TAGGED.keys)
+    if not health.value.isin(in_use).all():
+        for table in (SHOWS, schema.LABELED_AS, schema.CO_OCCURS_WITH):
+            _keep_between_nodes(generation, table)
 
-    if not (loose.any() or departed):
-        return
-    _keep_between(generation, SIMILAR_TO, settled, settled)
-    communities = generation[COMMUNITY]
-    sizes = _keep_between(generation, MEMBER_OF, settled, communities.id).target.value_counts()
+
+def _take_away(generation: Generation, departed: list[int], retagged: list[int]) -> None:
+    """Forget the departed photos, and what was learned of the retagged ones. Training joins those up again."""
+    both, loose = departed + retagged, generation.read(REGION, photos=retagged)
+    generation.replace(REGION, both, loose.drop(columns=schema.LEARNED_COLUMNS))
+    for table, photos in ((HAS_REGION, departed), (ADJACENT_TO, departed), (SHOWS, both), (MEMBER_OF, both)):
+        generation.replace(table, photos, {})
+    for page in generation.pages(SIMILAR_TO):
+        ends = [page[end].to_numpy() // REGIONS_PER_PHOTO for end in SIMILAR_TO.keys]
+        if (gone := np.isin(ends, both).any(axis=0)).any():
+            generation.replace(SIMILAR_TO, np.unique(ends[0]), page.filter(~gone).to_pandas())
+
+    communities, sizes = generation[COMMUNITY], generation.read(MEMBER_OF, "target").target.value_counts()
     communities = communities[communities.id.isin(sizes.index)]
     generation[COMMUNITY] = communities.assign(size=communities.id.map(sizes))
-    values = generation[LABEL].value
-    _keep_between(generation, schema.LINKED_TO, communities.id, communities.id)
-    _keep_between(generation, schema.LABELED_AS, communities.id, values)
-    _keep_between(generation, schema.CO_OCCURS_WITH, values, values)
+    for table in (schema.LINKED_TO, schema.LABELED_AS):
+        _keep_between_nodes(generation, table)
+
+
+def _add_regions(generation: Generation, cache: FeatureCache, arrived: Sequence[PhotoRecord]) -> None:
+    for photos in batched(arrived, PHOTOS_PER_PAGE, strict=False):
+        ids, (regions, adjacent) = [photo.id for photo in photos], _measured(cache, photos)
+        generation.replace(REGION, ids, regions)
+        generation.replace(HAS_REGION, ids, {"source": regions.id // REGIONS_PER_PHOTO, "target": regions.id})
+        generation.replace(ADJACENT_TO, ids, adjacent)
 
 
 def _rename_labels(generation: Generation, renamed: Mapping[str, str]) -> None:
@@ -150,14 +154,11 @@ def _rename_labels(generation: Generation, renamed: Mapping[str, str]) -> None:
         generation[table] = rows.assign(**{column: rows[column].replace(renamed) for column in columns})
 
 
-def _keep_between(
-    generation: Generation, table: schema.Edges, sources: pd.Series[int], targets: pd.Series[int]
-) -> pd.DataFrame:
+def _keep_between_nodes(generation: Generation, table: schema.Edges) -> None:
+    """Drop the edges that have lost an end."""
     edges = generation[table]
-    kept = edges[edges.source.isin(sources) & edges.target.isin(targets)]
-    if len(kept) < len(edges):
-        generation[table] = kept
-    return kept
+    sources, targets = (generation[nodes][nodes.key] for nodes in (table.source, table.target))
+    generation[table] = edges[edges.source.isin(sources) & edges.target.isin(targets)]
 
 
 def _measured(cache: FeatureCache, photos: Sequence[PhotoRecord]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,11 +1,11 @@
-"""The regions and tags of a whole collection, as arrays."""
+"""The regions and tags of many photos, as arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, centred, principal_axes, unit
+from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, blocks, centred, principal_axes, unit, weighted_order
 
 
 @dataclass(frozen=True)
@@ -71,3 +71,12 @@ class Tags:
     """(photos, labels)."""
     known: Bools
     """Whether each photo is tagged at all. A tagged photo with no label present is a negative."""
+
+    def __getitem__(self, photos: Ints) -> Tags:
+        return Tags(self.present[photos], self.known[photos])
+
+    def draw(self, count: int) -> Ints:
+        """So many photos, in order. Those with a rare tag are likelier, so that every label is among them."""
+        kinds = np.column_stack([self.present, self.known & ~self.present.any(axis=1)])  # negatives are a kind too
+        weights = (kinds / np.maximum(kinds.sum(axis=0), 1)).max(axis=1)
+        return np.sort(weighted_order(np.maximum(weights, 1 / len(weights)))[:count])

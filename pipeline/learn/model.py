@@ -6,22 +6,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
 
-import cv2
 import numpy as np
 
 from patchkin.errors import InputError
-from patchkin.graphstore.workspace.features import Arrays, read_arrays, write_arrays
+from patchkin.graphstore.workspace.features import read_arrays, write_arrays
 from patchkin.graphstore.workspace.ledger import ANSWER
 from patchkin.pipeline.encode.encoder import Encoded
-from patchkin.pipeline.encode.regions import majority, region_means
-from patchkin.pipeline.learn.heads import Head, KernelHead
+from patchkin.pipeline.learn.heads import TAG_BOOST, Head, KernelHead
 from patchkin.pipeline.learn.marks import Marked, paint_marks
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead, PresenceHead, Taught, prior_of
 from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, resized, softmax
 from patchkin.pipeline.maths.refinement import Choice, Scores
 from patchkin.pipeline.recipes import read_part
 
-FAINTEST_RUNNER_UP = 0.02
 READOUTS = (
     "patchkin.pipeline.learn.heads:Head",
     "patchkin.pipeline.learn.heads:KernelHead",
@@ -69,7 +66,9 @@ class Model:
 
         taught = None
         if "taught.values" in arrays:
-            heads = {name: part(kind, f"{name}.") if f"{name}.bias" in arrays else None for name, kind in HEADS.items()}
+            heads: dict[str, Any] = {
+                name: part(kind, f"{name}.") if f"{name}.bias" in arrays else None for name, kind in HEADS.items()
+            }
             taught = Taught(arrays["taught.values"], arrays["taught.raised"], **heads)
         readout = part(resolve_name(READOUTS[int(arrays["readout"])]), "")
         return cls(readout, arrays["values"], bool(arrays["background"]), taught)
@@ -99,16 +98,7 @@ class Model:
         size: tuple[int, int] | None = None,
     ) -> tuple[Ints, Pixels]:
         """A mask, at the photo's own size unless another is given, and each pixel's confidence out of 255."""
-        return _decide(photo, self._scores(photo, tags, marks), marks, size or photo.size)
-
-    def label_regions(self, photo: Encoded, tags: Collection[int] | None, marks: Sequence[Marked]) -> Arrays:
-        """Each region's commonest mask value, its confidence in that, and its second likeliest value or -1."""
-        regions, scores = photo.regions(), self._scores(photo, tags, marks)
-        label, confidence = majority(regions, *_decide(photo, scores, marks, regions.shape))
-        means = np.column_stack([region_means(regions, cv2.resize(each, regions.shape[::-1])) for each in scores.maps])
-        means[label[:, None] == scores.classes] = 0
-        runner_up = np.where(means.max(axis=1) >= 255 * FAINTEST_RUNNER_UP, scores.classes[means.argmax(axis=1)], -1)
-        return {"label": label, "confidence": confidence / 255, "runner_up": runner_up, **scores.findings}
+        return decide(photo, self.scores(photo, tags, marks), marks, size or photo.size)
 
     def prior(self, photo: Encoded, classes: Ints) -> tuple[Floats, Mapping[str, Floats | Ints]]:
         """What the readout says of each patch without the photo's tags, (patches, classes), and its findings."""
@@ -122,13 +112,24 @@ class Model:
         probabilities[:, self.values.searchsorted(scores.classes)] = shares / 255
         return prior_of(probabilities + 1 / 255, self.values, classes), scores.findings  # no surer than its 8 bits
 
+    def rough_probabilities(self, photo: Encoded, tags: Collection[int] | None, classes: Ints) -> Floats:
+        """(patches, classes), before any refinement. `classes` has all of the model's."""
+        prior, choice = self.prior(photo, self.classes)[0], self.choice(self.classes, tags)
+        probabilities = np.zeros((len(prior), len(classes)), np.float32)
+        if self.taught:
+            own = self.taught.probabilities(photo.tokens, prior, choice).reshape(prior.shape)[:, choice.allowed]
+        else:
+            own = choice.probabilities(prior, TAG_BOOST)
+        probabilities[:, classes.searchsorted(choice.values)] = own
+        return probabilities
+
     def with_segments(self, count: int) -> Self:
         """The same model, cutting each photo into another number of segments."""
         if not hasattr(self.readout, "segments"):
             raise InputError("Only a model trained with --method graphlet-cut has a number of segments.")
         return replace(self, readout=replace(self.readout, segments=read_part("segments", str(count))))
 
-    def _scores(self, photo: Encoded, tags: Collection[int] | None, marks: Sequence[Marked]) -> Scores:
+    def scores(self, photo: Encoded, tags: Collection[int] | None, marks: Sequence[Marked]) -> Scores:
         """A mark counts as a tag too, unless it is only an answer about a community."""
         if tags is not None:
             tags = {*tags, *(mark.value for mark in marks if mark.kind != ANSWER)}
@@ -153,7 +154,8 @@ class Model:
 UNTRAINED = Model(Blank(), np.array([0]), background=True)
 
 
-def _decide(photo: Encoded, scores: Scores, marks: Sequence[Marked], size: tuple[int, int]) -> tuple[Ints, Pixels]:
+def decide(photo: Encoded, scores: Scores, marks: Sequence[Marked], size: tuple[int, int]) -> tuple[Ints, Pixels]:
+    """A mask of this size with the marks in it, and its confidence."""
     mask, confidence = scores.decide(*size)
     if (clear := photo.transparent(*size)) is not None:
         mask[clear], confidence[clear] = 0, 255

@@ -1,43 +1,45 @@
 """The train stage: from the ingested graph to a model, and labels on the graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from patchkin.errors import InputError, NothingToLearnError, WorkspaceError
+from patchkin.files import digest_of
 from patchkin.graphstore.schema import (
-    ADJACENT_TO,
     COMMUNITY,
-    IMAGE,
     LABELED_AS,
     LINKED_TO,
     MEMBER_OF,
-    REGION,
+    REGIONS_PER_PHOTO,
     SIMILAR_TO,
     TABLES,
 )
 from patchkin.graphstore.workspace.catalogue import Catalogue
-from patchkin.graphstore.workspace.features import Arrays
 from patchkin.graphstore.workspace.ledger import Fixes
 from patchkin.graphstore.workspace.repair import restore_graph
-from patchkin.graphstore.workspace.settings import EMBEDDED
 from patchkin.graphstore.workspace.storage import Reader, Storage
 from patchkin.graphstore.workspace.writer import Writer, writing
-from patchkin.pipeline.encode.regions import region_means
 from patchkin.pipeline.inputs.tags.vocabulary import Vocabulary, photo_labels
-from patchkin.pipeline.learn.communities.review import Labelled
-from patchkin.pipeline.learn.communities.stage import record_label_pairs, record_summaries, train_by_communities
-from patchkin.pipeline.learn.marks import owners
-from patchkin.pipeline.learn.model import Blank, Model, Readout
-from patchkin.pipeline.learn.teaching.stage import record_health, teach
+from patchkin.pipeline.learn.communities.growth import cut_afresh, grow
+from patchkin.pipeline.learn.communities.stage import (
+    record_label_pairs,
+    restore_mapping,
+    save_mapping,
+    train_by_communities,
+)
+from patchkin.pipeline.learn.drift import needs_cut, readout_values, reason_to_refit, tag_counts
+from patchkin.pipeline.learn.health import record_checks, record_priorities
+from patchkin.pipeline.learn.marks import Marked
+from patchkin.pipeline.learn.model import Blank, Model
+from patchkin.pipeline.learn.relabelling import Standing, relabel, set_aside
+from patchkin.pipeline.learn.teaching.stage import teach
 from patchkin.pipeline.learn.training import Training
-from patchkin.pipeline.maths.arrays import Floats
 from patchkin.pipeline.options import Options, remember
 from patchkin.pipeline.recipes import recipe_of
 from patchkin.pipeline.reporting import Reporter
 from patchkin.pipeline.results import Changes
-from patchkin.pipeline.workers import in_threads, within_core_count
-
-FIXED_SHARE = 0.5
-"""A region is `fixed` once this much of it is marked exactly."""
+from patchkin.pipeline.workers import within_core_count
 
 
 def train(storage: Storage, reporter: Reporter, options: Options, *, without_fix: int | None = None) -> Changes:
@@ -49,7 +51,10 @@ def train(storage: Storage, reporter: Reporter, options: Options, *, without_fix
         writer.check_store()
         fixes = storage.ledger.in_force().without(without_fix)
         if not writer.state.has_learned(fixes.ids):
-            return _train_generation(writer, fixes, reporter)
+            changes = _train_generation(writer, fixes, reporter)
+            with reporter.stage("Writing labels to the graph"):
+                writer.publish(afresh=options.get("full", False))
+            return changes
         _check_files(writer)
         restore_graph(writer)
         reporter.say("The model is up to date.")
@@ -57,77 +62,71 @@ def train(storage: Storage, reporter: Reporter, options: Options, *, without_fix
 
 
 def preview(storage: Storage, reporter: Reporter, fixes: Fixes) -> Changes:
-    """What training with these fixes would change. Its generation never becomes current, and no server sees it."""
+    """What training with these fixes would change. Its generation never becomes current, and no store sees it."""
     with writing(storage, commit=False) as writer:
-        remember(writer, {"store": EMBEDDED})
         return _train_generation(writer, fixes, reporter)
 
 
 def _train_generation(writer: Writer, fixes: Fixes, reporter: Reporter) -> Changes:
+    """Each step is taken only if what it rests on has changed."""
     _require_something_to_learn(writer, fixes)
-    with within_core_count(), writer.next_generation() as generation, writer.editing(generation) as graph:
-        with reporter.stage("Reading the graph"):
-            training = Training(writer, generation, graph, fixes, reporter)
-        values = np.append(0, training.values if training.has_contrast else training.values[:0])
-        model, lesson = teach(training, Model(_fit(training), values, training.background))
-        model.save(writer.model_file)
-        before = generation[REGION].label
-        labelled, exact = _label_regions(training, model)
-        doubted = record_health(training, lesson, labelled.column, exact)
-        if generation.count(COMMUNITY):
-            record_summaries(training, labelled, doubted)
-        with reporter.stage("Writing labels to the graph"):
-            generation.fill(graph)
-        changed = (before.notna() & (before != generation[REGION].label)).to_numpy()
-        paths = generation[IMAGE].path.iloc[np.unique(training.regions.photo[changed])]
-    writer.state.note_training(fixes.ids)
-    return Changes(paths.tolist(), int(changed.sum()))
-
-
-def _fit(training: Training) -> Readout:
-    if training.writer.settings.method == "communities":
-        return train_by_communities(training)
-    # The default method need not wait for scikit-learn.
-    from patchkin.pipeline.learn.graphlets.stage import train_by_graphlets
-
-    training.generation.clear([COMMUNITY, SIMILAR_TO, MEMBER_OF, LINKED_TO, LABELED_AS])
-    record_label_pairs(training)
-    return train_by_graphlets(training) if training.has_contrast else Blank()
-
-
-def _label_regions(training: Training, model: Model) -> tuple[Labelled, Floats]:
-    """Write what the masks show onto the regions, so that the two agree. What another method found is cleared.
-
-    Also returns the share of each region that is marked exactly.
-    """
-    count, generation, tags = len(training.digests), training.generation, training.given_tags
-
-    def labelled(photo: int) -> Arrays:
-        encoded, marks = training.encoded(photo), training.marks.get(photo, [])
-        found = model.label_regions(
-            encoded, set(training.values[tags.present[photo]]) if tags.known[photo] else None, marks
+    state = writer.state
+    with within_core_count(), writer.next_generation() as generation:
+        with reporter.stage("Reading the tables"):
+            training = Training(writer, generation, fixes, reporter)
+        marks = {str(training.photo_ids[photo]): _digest(own) for photo, own in training.marks.items()}
+        cut = writer.settings.method == "communities" and needs_cut(state, generation)
+        if reason := reason_to_refit(training, cut=cut):
+            if state.trained:
+                reporter.say(f"Fitting the model again, as {reason}. Any mask may change.")
+            model, standing = _fit(training, cut=cut), Standing("", {})
+        else:
+            model = Model.load(writer.model_file)
+            standing = set_aside(training, marks)
+            if not state.up_to_date:
+                _take_in_photos(training)
+        if reason or marks != state.learned_marks:
+            restore_mapping(training)
+            model, lesson = teach(training, replace(model, taught=None))
+            model.save(writer.model_file)
+            record_checks(training, lesson)
+        relabelled, earlier_models = relabel(
+            training, model, standing, undoing=not set(state.applied_fixes) <= set(fixes.ids)
         )
-        if not marks:
-            return found | dict.fromkeys(["marked", "exact"], np.zeros(len(found["label"])))
-        regions = encoded.regions()
-        owner, exact = owners(encoded, marks, regions.shape)
-        return found | {"marked": region_means(regions, owner >= 0), "exact": region_means(regions, exact)}
+        with reporter.stage("Checking the labels' health"):
+            record_priorities(training)
+    state.note_training(fixes.ids, marks, earlier_models)
+    paths = training.paths[np.isin(training.photo_ids, relabelled // REGIONS_PER_PHOTO)]
+    return Changes(paths.tolist(), len(relabelled))
 
-    results = list(training.reporter.track("Labelling regions", in_threads(labelled, range(count)), count))
-    # Coarse numbers, so that an update rewrites fewer of them.
-    found = {name: np.concatenate([result[name] for result in results]).round(2) for name in results[0]}
-    named, fixed = np.array([*Vocabulary.of(training.writer).classes, None], object), found["exact"] >= FIXED_SHARE
-    generation[REGION] = generation[REGION].assign(
-        label=named[found["label"]],
-        confidence=np.where(fixed, 1, found["confidence"]),
-        fixed=fixed,
-        runner_up=named[found["runner_up"]],
-        segment=found.get("segment"),
-    )
-    pairs = generation[ADJACENT_TO]  # in the order in which each photo's were measured
-    if "homogeneity" in found or pairs.homogeneity.notna().any():
-        generation[ADJACENT_TO] = pairs.assign(homogeneity=found.get("homogeneity", np.nan))
-    return Labelled(training.classes.searchsorted(found["label"]), found["marked"]), found["exact"]
+
+def _fit(training: Training, *, cut: bool) -> Model:
+    """From the tags alone."""
+    if training.writer.settings.method == "communities":
+        if cut:
+            cut_afresh(training)
+        readout = train_by_communities(training, grow(training, may_split=not cut))
+    else:
+        # The default method need not wait for scikit-learn.
+        from patchkin.pipeline.learn.graphlets.stage import train_by_graphlets
+
+        training.generation.clear([COMMUNITY, SIMILAR_TO, MEMBER_OF, LINKED_TO, LABELED_AS])
+        record_label_pairs(training)
+        readout = train_by_graphlets(training) if training.has_contrast else Blank()
+    save_mapping(training)
+    training.writer.state.note_fit(len(training.digests), tag_counts(training))
+    return Model(readout, readout_values(training), training.background)
+
+
+def _take_in_photos(training: Training) -> None:
+    """Bring the graph up to date with the photos and their tags, under the standing model."""
+    if training.generation.count(COMMUNITY):
+        grow(training, may_split=False)
+    record_label_pairs(training)
+
+
+def _digest(marks: list[Marked]) -> str:
+    return digest_of(repr([(mark.fix, mark.value, mark.was) for mark in marks]).encode())[:12]
 
 
 def _check_files(reader: Reader) -> None:

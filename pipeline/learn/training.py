@@ -1,6 +1,8 @@
-"""What a method's stage is given: the collection as arrays, and the tables and graph that it reads and writes."""
+"""What a method's stage is given: the collection as arrays, and the tables that it reads and writes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -9,8 +11,19 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from patchkin.errors import DamagedError
-from patchkin.graphstore.engines.graph import GraphWriter
-from patchkin.graphstore.schema import ADJACENT_TO, HAS_REGION, IMAGE, LABEL, REGION, REGIONS_PER_PHOTO, TAGGED, Edges
+from patchkin.graphstore.engines.embedded import read_draft
+from patchkin.graphstore.schema import (
+    COMMUNITY,
+    IMAGE,
+    LABEL,
+    LABEL_HEALTH,
+    MEMBER_OF,
+    REGION,
+    REGIONS_PER_PHOTO,
+    TAGGED,
+    Edges,
+)
+from patchkin.graphstore.workspace.features import Arrays
 from patchkin.graphstore.workspace.generations import Generation
 from patchkin.graphstore.workspace.ledger import Fixes, Mark
 from patchkin.graphstore.workspace.writer import Writer
@@ -32,78 +45,127 @@ FAINTEST_CONTRAST = 6
 FEWEST_ORDINARY = 0.1
 """Of a label's photos. With fewer, such photos are what the label looks like."""
 
+SIDES = {"left": 0, "top": 0, "right": 1, "bottom": 1}
+MOST_SAMPLED = 4_000
+"""Photos whose descriptors are in memory together. The cut and the readout gain nothing from more regions."""
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some of the photos, with their regions' descriptors."""
+
+    photos: Ints
+    rows: Ints
+    """Where its photos and its regions stand among the collection's, in rising order."""
+    regions: Regions
+
 
 class Training:
-    """Photos, regions and labels are in order of id."""
+    """Photos, regions and labels are in order of id. Of all regions it holds only a few numbers each."""
 
-    def __init__(
-        self, writer: Writer, generation: Generation, graph: GraphWriter, fixes: Fixes, reporter: Reporter
-    ) -> None:
-        self.writer, self.generation, self.graph, self.reporter = writer, generation, graph, reporter
+    def __init__(self, writer: Writer, generation: Generation, fixes: Fixes, reporter: Reporter) -> None:
+        self.writer, self.generation, self.reporter = writer, generation, reporter
         self.recipe, self.background = recipe_of(writer.settings), writer.settings.background
         self.digests = [photo.digest for photo in writer.photos()]
         self.marks = self._placed(fixes.marks)
         """By photo."""
         self.answered = [fix.target for fix in fixes.records if fix.kind == "community"]
         """The ids of the communities that have an answer."""
-        self.values = np.unique(generation[TAGGED].target)
+        images, tagged, table = generation[IMAGE], generation[TAGGED], generation.read(REGION, "id", "area", *SIDES)
+        self.values = np.unique(tagged.target)
         """Those of the labels that are tags."""
         self.classes = np.union1d(
             [0, *self.values], [mark.value for marks in self.marks.values() for mark in marks]
         ).astype(int)
         """The mask values of the background and all labels."""
-        names = writer.labels()
-        generation[LABEL] = {"value": self.classes[1:], "name": [names[value] for value in self.classes[1:]]}
-        generation.fill(graph, [IMAGE, LABEL, REGION, HAS_REGION, TAGGED, ADJACENT_TO])
-        images, table = generation[IMAGE], generation[REGION]
-        self.photo_ids, self.region_ids = images.id.to_numpy(), table.id.to_numpy()
-        self.regions = self._regions(table)
+        names, health = writer.labels(), generation.read(LABEL, "value", *LABEL_HEALTH)
+        labels = pd.DataFrame({"value": self.classes[1:], "name": [names[value] for value in self.classes[1:]]})
+        generation[LABEL] = labels.merge(health, "left")
 
-        present = self.pull("photo_tags", self.photo_ids, self.values).astype(bool).toarray()
+        self.photo_ids, self.paths, self.region_ids = images.id.to_numpy(), images.path, table.id.to_numpy()
+        self.starts = np.append(self.region_ids.searchsorted(self.photo_ids * REGIONS_PER_PHOTO), len(table))
+        """Photo i has the regions from starts[i] up to starts[i + 1]."""
+        self.photo_of = np.repeat(np.arange(len(images)), np.diff(self.starts))
+        self.area, self.at_frame = table.area.to_numpy(), (table[list(SIDES)] == SIDES).any(axis=1).to_numpy()
+
+        present = np.zeros((len(images), len(self.values)), bool)
+        present[positions(self.photo_ids, tagged.source), self.values.searchsorted(tagged.target)] = True
         self.given_tags = Tags(present, images.tagged.to_numpy() & (self.background | present.any(axis=1)))
         """They restrict each photo's mask."""
-        self.tags = self._without_featureless(self.given_tags, images.path)
-        """They teach."""
-        self.has_contrast = len(np.unique(present[self.given_tags.known], axis=0)) > 1
+        self.has_contrast = len(np.unique(np.packbits(present[self.given_tags.known], axis=1), axis=0)) > 1
+        self._sample: Subset | None = None
+
+    @cached_property
+    def tags(self) -> Tags:
+        """Those that train the readout."""
+        return self._without_featureless(self.given_tags)
+
+    def labels_of(self, photo: int) -> set[int] | None:
+        return set(self.values[self.given_tags.present[photo]].tolist()) if self.given_tags.known[photo] else None
 
     def encoded(self, photo: int, *names: str) -> Encoded:
         return Encoded.read(self.writer.cache, self.digests[photo], *names)
 
     def pull(self, query: str, row_ids: Ints, column_ids: Ints, **parameters: int) -> sparse.coo_array:
         """A matrix out of the graph, by one of queries/training. Rows and columns follow the ids."""
-        entries = self.graph.read(statement(f"training/{query}"), parameters)
-        rows, columns = positions(row_ids, entries.row_key), positions(column_ids, entries.column_key)
-        ours = (rows >= 0) & (columns >= 0)  # users may have added nodes of their own to a server
-        places = rows[ours], columns[ours]
-        return sparse.coo_array((entries.entry[ours].to_numpy(np.int64), places), (len(row_ids), len(column_ids)))
+        entries = read_draft(self.generation, statement(f"training/{query}"), parameters)
+        places = positions(row_ids, entries.row_key), positions(column_ids, entries.column_key)
+        return sparse.coo_array((entries.entry.to_numpy(np.int64), places), (len(row_ids), len(column_ids)))
 
-    def region_edges(self, table: Edges) -> sparse.csr_array:
-        """(regions, regions), directed as they are stored."""
-        edges, ids = self.generation[table], self.region_ids
-        return adjacency(positions(ids, edges.source), positions(ids, edges.target), len(ids))
+    def membership(self) -> Ints:
+        """Each region's community, by its place in that table, or -1."""
+        members, membership = self.generation[MEMBER_OF], np.full(len(self.region_ids), -1)
+        communities = positions(self.generation[COMMUNITY].id.to_numpy(), members.target)
+        membership[self.region_ids.searchsorted(members.source)] = communities
+        return membership
 
-    def _regions(self, table: pd.DataFrame) -> Regions:
-        wanted = ["descriptors"] if self.recipe.hand_made else ["descriptors", "attention"]
-        read = [self.encoded(photo, *wanted).arrays for photo in range(len(self.digests))]
-        cached = {name: np.concatenate([arrays.pop(name) for arrays in read]) for name in wanted}
-        if len(cached["descriptors"]) != len(table):  # photos were encoded again by a command that was cut short
-            raise DamagedError(self.generation.folder.parent)
-        return Regions(
+    def region_edges(self, table: Edges, subset: Subset, photos: Ints | None = None) -> sparse.csr_array:
+        """(its regions, its regions), directed as they are stored: from those of these photos, or from all."""
+        asked = self.photo_ids[subset.photos if photos is None else photos]
+        edges, ids = self.generation.read(table, *table.keys, photos=asked), self.region_ids[subset.rows]
+        source, target = positions(ids, edges.source), positions(ids, edges.target)
+        return adjacency(source[target >= 0], target[target >= 0], len(ids))
+
+    def sample(self, membership: Ints | None = None, also: Ints | None = None) -> Subset:
+        """All photos or a draw from them. Given `membership`, only those in communities, and one of each of these."""
+        photos = self.given_tags.draw(MOST_SAMPLED)
+        if membership is not None:
+            photos = photos[membership[self.starts[photos]] >= 0]
+            lacking = (membership >= 0) & ~np.isin(membership, membership[np.isin(self.photo_of, photos)])
+            photos = np.union1d(photos, self.photo_of[lacking][np.unique(membership[lacking], return_index=True)[1]])
+        photos = photos if also is None else np.union1d(photos, also)
+        if not (self._sample and np.array_equal(self._sample.photos, photos)):
+            self._sample = self._subset(photos)
+        return self._sample
+
+    def descriptors(self, photo: int, *others: str) -> Arrays:
+        arrays = self.encoded(photo, "descriptors", *others).arrays
+        if len(arrays["descriptors"]) != self.starts[photo + 1] - self.starts[photo]:
+            raise DamagedError(self.generation.folder.parent)  # it was encoded again by a command that was cut short
+        return arrays
+
+    def _subset(self, photos: Ints) -> Subset:
+        others = [] if self.recipe.hand_made else ["attention"]
+        read, rows = [self.descriptors(photo, *others) for photo in photos], np.isin(self.photo_of, photos).nonzero()[0]
+        cached = {name: np.concatenate([arrays.pop(name) for arrays in read]) for name in ("descriptors", *others)}
+        regions = Regions(
             packed=cached["descriptors"],
-            photo=positions(self.photo_ids, table.id // REGIONS_PER_PHOTO),
-            area=table.area.to_numpy(),
-            at_frame=((table.left == 0) | (table.top == 0) | (table.right == 1) | (table.bottom == 1)).to_numpy(),
+            photo=photos.searchsorted(self.photo_of[rows]),
+            area=self.area[rows],
+            at_frame=self.at_frame[rows],
             attention=cached.get("attention"),
             histograms=self.recipe.histograms,
         )
+        return Subset(photos, rows, regions)
 
-    def _without_featureless(self, tags: Tags, paths: pd.Series[str]) -> Tags:
+    def _without_featureless(self, tags: Tags) -> Tags:
         """Tiny, thin or blank photos all look alike and like nothing else, so a few would become their tag."""
-        checks = in_threads(lambda photo: _is_featureless(self.encoded(photo, "size", "preview")), range(len(paths)))
+        photos = range(len(self.digests))
+        checks = in_threads(lambda photo: _is_featureless(self.encoded(photo, "size", "preview")), photos)
         featureless, present = np.fromiter(checks, bool), tags.present
         needy = present[~featureless].sum(axis=0) < FEWEST_ORDINARY * present.sum(axis=0)
         out = featureless & present.any(axis=1) & ~present[:, needy].any(axis=1)
-        if names := some_of(paths[out].tolist()):
+        if names := some_of(self.paths[out].tolist()):
             self.reporter.warn(f"Too small, thin or blank to learn from, though they get masks: {names}.")
         return Tags(present & ~out[:, None], tags.known & ~out)
 

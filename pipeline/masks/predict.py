@@ -75,6 +75,8 @@ class Task:
     encoded: Encoded | None
     labels: set[int] | None
     marks: Sequence[Marked]
+    model: Model | None
+    """If the photo has another than the painter's."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Painter:
         else:
             photo = decode(task.file.read())
             encoded, pixels = self.encoder.encode(photo), photo.pixels
-        mask, _ = self.model.segment(encoded, task.labels, task.marks)
+        mask, _ = (task.model or self.model).segment(encoded, task.labels, task.marks)
         png = mask_png(mask, len(self.names))
         if not self.overlays:
             return png, None
@@ -181,7 +183,8 @@ def _paint(
             else:
                 started.append((request, entries))
                 cached = trained.cached(digest) if request.photo or (digest and digest in trained.cache) else None
-                yield Task(PhotoFile(request.location), digest, cached, request.labels, trained.marks.get(digest, ()))
+                marks, model = trained.marks.get(digest, ()), trained.earlier.get(digest, [None])[0]
+                yield Task(PhotoFile(request.location), digest, cached, request.labels, marks, model)
 
     with reporter.stage("Writing masks", len(requests)) as advance:
         for position, result in enumerate(for_each(painter, tasks(), scheduler)):
@@ -216,7 +219,7 @@ def _entries(trained: Snapshot, request: Request, digest: str) -> list[Entry]:
     """For a photo's mask and its overlay."""
     labels = None if request.labels is None else sorted(request.labels)
     marks = [(mark.fix, mark.value) for mark in trained.marks.get(digest, ())]
-    stamp = digest_of(repr((digest, trained.model_digest, trained.class_names, labels, *marks)).encode())
+    stamp = digest_of(repr((digest, trained.model_of(digest)[1], trained.class_names, labels, *marks)).encode())
     if request.photo:
         command, origin = RUN, run_origin(trained.state.workspace, request.photo.id)
     else:

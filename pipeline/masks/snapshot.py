@@ -30,6 +30,8 @@ class Snapshot:
     members: list[Member]
     model: Model
     model_digest: str
+    earlier: dict[str, tuple[Model, str]]
+    """By a photo's digest: the earlier model that it has its mask from, if any, and that one's digest."""
     marks: dict[str, list[Marked]]
     """By digest. They are in the masks at once, whether or not the model has learned from them."""
 
@@ -41,7 +43,9 @@ class Snapshot:
         owner, listed = owner_of(state.workspace, reader.root), members_of(reader) if members else []
         vocabulary, fixes = Vocabulary.of(reader), Storage(reader.root).ledger.in_force()
         marks = marks_by_photo(fixes.marks, vocabulary, background=reader.settings.background)
-        return cls(reader.settings, state, owner, vocabulary, reader.cache, listed, model, digest, marks)
+        return cls(
+            reader.settings, state, owner, vocabulary, reader.cache, listed, model, digest, _earlier(reader), marks
+        )
 
     @cached_property
     def class_names(self) -> list[str]:
@@ -51,6 +55,10 @@ class Snapshot:
     def encoder(self) -> Encoder:
         return replace(Encoder.of(self.settings, self.cache), with_regions=self.model.readout.needs_regions)
 
+    def model_of(self, photo: str) -> tuple[Model, str]:
+        """The model for the photo with this digest, and its own digest."""
+        return self.earlier.get(photo, (self.model, self.model_digest))
+
     def cached(self, digest: str) -> Encoded:
         return Encoded.read(self.cache, digest)
 
@@ -58,7 +66,17 @@ class Snapshot:
         self, photo: Encoded, tags: Collection[int] | None, size: tuple[int, int] | None = None
     ) -> tuple[Ints, Pixels]:
         """A photo's mask with any marks in it, and its confidence."""
-        return self.model.segment(photo, tags, self.marks.get(photo.digest, ()), size)
+        return self.model_of(photo.digest)[0].segment(photo, tags, self.marks.get(photo.digest, ()), size)
+
+
+def _earlier(reader: Reader) -> dict[str, tuple[Model, str]]:
+    if not (reader.state.trained and reader.state.earlier_models):
+        return {}
+    digests, found = {photo.id: photo.digest for photo in reader.photos()}, dict[str, tuple[Model, str]]()
+    for name, photos in reader.state.earlier_models.items():
+        model = Model.load(reader.earlier_model_file(name)), name
+        found |= {digests[photo]: model for photo in photos if photo in digests}
+    return found
 
 
 def trained_snapshot(storage: Storage, reporter: Reporter, options: Options, *, members: bool = False) -> Snapshot:

@@ -14,9 +14,12 @@ POINTS_PER_CLUSTER = 128
 """The centres are fitted to a sample of this many."""
 
 
-def inverted_index(points: Floats, ids: Ints, storage: str = "Flat", exact_up_to: int = EXACT_UP_TO) -> faiss.Index:
+def inverted_index(
+    points: Floats, ids: Ints, storage: str = "Flat", exact_up_to: int = EXACT_UP_TO, queries: float = np.inf
+) -> faiss.Index:
+    """For few `queries` it has fewer cells, as sorting the points into them would take longer than the search."""
     count, width = points.shape
-    cells = 1 if count <= exact_up_to else round(2 * count**0.5)
+    cells = 1 if count <= exact_up_to else round(2 * min(count, 10 * queries) ** 0.5)
     index = faiss.index_factory(width, f"IVF{cells},{storage}", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 6, 1, 40
     index.train(points)

@@ -46,7 +46,7 @@ def proposed(
                 mark
             ]
         if region is not None:
-            if region not in reader.generation[REGION].id.to_numpy():
+            if region not in reader.generation.read(REGION, "id", photos=[region // REGIONS_PER_PHOTO]).id.to_numpy():
                 raise InputError(f"There is no Region with the id {region}.")
             kind, target, regions, was = "region", int(region), [int(region)], None
         else:
@@ -123,7 +123,8 @@ def _members(reader: Reader, community: int, label: str) -> tuple[list[int], str
     reader.require_model()
     if reader.settings.method != "communities":
         raise InputError("The graphlet cut has no communities; fix a --region instead.")
-    communities, members, regions = (reader.generation[table] for table in (COMMUNITY, MEMBER_OF, REGION))
+    generation = reader.generation
+    communities, members, regions = generation[COMMUNITY], generation[MEMBER_OF], generation.read(REGION, "id", "label")
     if not (found := communities.label[communities.id == community].tolist()):
         raise InputError(f"There is no Community with the id {community}. A full cut gives them all new ids.")
     own = regions[regions.id.isin(members.source[members.target == community])]

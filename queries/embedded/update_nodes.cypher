@@ -1,3 +1,3 @@
 LOAD FROM $rows
-MATCH (node:@table {@key: new_@key})
-SET @assignments
+MATCH (node:@table {@key: wanted})
+SET node.@property = new_value

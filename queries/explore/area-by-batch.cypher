@@ -1,5 +1,9 @@
-// How much of each batch each label covers, in photos' worth of area.
-MATCH (photo:Image)-[:HAS_REGION]->(region:Region)
-WHERE region.label IS NOT NULL
-RETURN photo.batch AS batch, region.label AS label, count(DISTINCT photo.id) AS photos, round(sum(region.area), 2) AS area
+// How much of each batch each label covers in the masks, in photos' worth of area.
+MATCH (photo:Image)
+OPTIONAL MATCH (photo)-[shown:SHOWS]->(tag:Label)
+UNWIND [false, true] AS rest
+WITH DISTINCT photo.id AS image, photo.batch AS batch, CASE WHEN rest THEN 'background' ELSE tag.name END AS label,
+     CASE WHEN rest THEN photo.background ELSE shown.area END AS share
+WHERE share > 0
+RETURN batch, label, count(*) AS photos, round(sum(share), 2) AS area
 ORDER BY batch, area DESC, label

@@ -1,7 +1,6 @@
-// Photos that have a region of a label, but not its tag: untagged ones, and those with a fix.
+// Photos whose mask has a label, but that lack its tag: untagged ones, and those with a fix.
 // $label: str
-MATCH (photo:Image)-[:HAS_REGION]->(region:Region {label: $label})
-WITH photo, round(sum(region.area), 2) AS area
-WHERE NOT EXISTS { MATCH (photo)-[:TAGGED]->(tag:Label) WHERE tag.name = $label }
-RETURN photo.id AS image, photo.path AS path, area
+MATCH (photo:Image)-[shown:SHOWS]->(tag:Label {name: $label})
+WHERE NOT EXISTS { MATCH (photo)-[:TAGGED]->(tag) }
+RETURN photo.id AS image, photo.path AS path, shown.area AS area
 ORDER BY area DESC, image

@@ -8,6 +8,7 @@ from scipy import sparse
 from patchkin.pipeline.learn.collection import Regions
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, blocks, unit
 from patchkin.pipeline.maths.normalised_cut import normalised_cut, undirected
+from patchkin.pipeline.maths.search import nearest_centre
 
 REGIONS_PER_COMMUNITY = 80
 FEWEST_COMMUNITIES, MOST_COMMUNITIES = 500, 2_000
@@ -15,6 +16,7 @@ FEWEST_COMMUNITIES, MOST_COMMUNITIES = 500, 2_000
 SMALLEST_MEAN_SIZE = 8
 CUT_COLUMNS = 128
 MISFIT_QUANTILE = 0.05
+FEWEST_FOUNDERS = 4
 VOTERS = 10
 """How many neighbours vote on a new photo's region: the paper's T′."""
 
@@ -52,13 +54,12 @@ def centroids(regions: Regions, membership: Ints) -> Floats:
     return unit(np.asarray(sum(members[rows].T @ regions[rows] for rows in blocks(len(regions)))))
 
 
-def community_links(edges: sparse.csr_array, membership: Ints) -> Ints:
-    """(communities, communities): how many region edges run between each pair, either way.
+def community_links(one: Ints, other: Ints, count: int) -> Ints:
+    """(count, count): how many region edges run between each pair, either way, from the communities at their ends.
 
     Two regions that are among each other's nearest have two edges, and an edge within a community counts twice.
     """
-    members = indicator(membership)
-    one_way = (members.T @ (edges @ members)).toarray().astype(np.int64)
+    one_way = np.bincount((one * count + other)[(one >= 0) & (other >= 0)], minlength=count**2).reshape(count, count)
     return one_way + one_way.T
 
 
@@ -85,22 +86,36 @@ def associate(nearest: tuple[Ints, Ints], membership: Ints, adjacent: sparse.csr
     return chosen
 
 
-def join(membership: Ints, nearest: sparse.csr_array, adjacent: sparse.csr_array, points: Floats, steps: int) -> Ints:
-    """Give a community to each region whose membership is -1. Those that fit none form new communities.
+def join(membership: Ints, nearest: sparse.csr_array, adjacent: sparse.csr_array, points: Floats, links: Ints) -> Ints:
+    """Give a community to each region whose membership is -1: by association, or else that with the nearest centre.
 
     The visual and the spatial edges are (regions, regions), directed as they are stored.
     """
-    new, edges = np.flatnonzero(membership < 0), nearest + adjacent
-    related = relation(community_links(edges, membership))
-    chosen = associate(nearest[new].nonzero(), membership, undirected(adjacent[new][:, new]), related)
+    new, joined = np.flatnonzero(membership < 0), membership.copy()
+    joined[new] = associate(nearest[new].nonzero(), membership, undirected(adjacent[new][:, new]), relation(links))
+    if (lonely := joined < 0).any():
+        joined[lonely] = nearest_centre(points[lonely], unit(indicator(membership).T @ points))
+    return joined
 
+
+def split_off(membership: Ints, joined: Ints, edges: sparse.csr_array, points: Floats, photo: Ints, steps: int) -> Ints:
+    """`joined`, with new communities for those of its new regions that fit theirs badly and are like each other.
+
+    A new region has -1 in `membership`, and `photo` has each region's.
+    """
     # A region fits if it is as near its community's centre as nearly all settled regions are to theirs.
-    centres = unit(indicator(membership).T @ points)
-    joined = membership.copy()
-    joined[new] = chosen
-    fit = np.concatenate([np.einsum("ij,ij->i", points[rows], centres[joined[rows]]) for rows in blocks(len(points))])
-    misfits = new[(chosen < 0) | (fit[new] < np.quantile(fit[membership >= 0], MISFIT_QUANTILE))]
-    if len(misfits):
-        count = -(-2 * len(misfits) * len(centres) // (len(membership) - len(new)))  # at half the usual size
-        joined[misfits] = len(centres) + cut(edges[misfits][:, misfits], points[misfits], count, steps)
+    centres, settled = unit(indicator(membership).T @ points), membership >= 0
+    fit = np.concatenate([np.vecdot(points[rows], centres[joined[rows]]) for rows in blocks(len(points))])
+    misfits = np.flatnonzero(~settled & (fit < np.quantile(fit[settled], MISFIT_QUANTILE)))
+    if len(misfits) < SMALLEST_MEAN_SIZE:
+        return joined
+    count = -(-2 * len(misfits) * len(centres) // int(settled.sum()))  # at half the usual size
+    parts = cut(edges[misfits][:, misfits], points[misfits], min(count, len(misfits) // SMALLEST_MEAN_SIZE), steps)
+    joined, number = joined.copy(), len(centres)
+    for own in (misfits[parts == part] for part in range(parts.max() + 1)):
+        # One photo's regions are always alike, so each is judged by the centre of those from other photos.
+        of_photo = np.unique(photo[own], return_inverse=True)[1]
+        others = unit(points[own].sum(axis=0) - indicator(of_photo).T @ points[own])[of_photo]
+        if len(better := own[np.vecdot(points[own], others) > fit[own]]) >= max(len(own) / 2, FEWEST_FOUNDERS):
+            joined[better], number = number, number + 1
     return joined

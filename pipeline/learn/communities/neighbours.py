@@ -31,9 +31,8 @@ def similar_regions(points: Floats, starts: Ints, tags: Tags, asking: Ints, coun
     # Giving every photo the same whole number of bytes in the index's id space makes the gate a quick bitmap.
     sizes = np.diff(starts)
     stride = -(-int(sizes.max()) // 8) * 8
-    index = inverted_index(
-        points, np.arange(len(points)) + np.repeat(np.arange(len(sizes)) * stride - starts[:-1], sizes)
-    )
+    numbers = np.arange(len(points)) + np.repeat(np.arange(len(sizes)) * stride - starts[:-1], sizes)
+    index = inverted_index(points, numbers, queries=max(int(sizes[asking].sum()), 1))
 
     found = [Similar(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
     for photo in asking:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchkin.pipeline.learn.collection import Regions
-from patchkin.pipeline.learn.communities.membership import centroids, indicator
+from patchkin.pipeline.learn.communities.membership import indicator
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints
 
 LABEL_DOUBT = 0.2
@@ -19,8 +18,10 @@ ALIKE_FROM = 0.5
 
 
 class Labelled(NamedTuple):
-    """What the masks say of each region."""
+    """Each region of the collection, and what the masks say of it."""
 
+    area: Floats
+    at_frame: Bools
     column: Ints
     """The class, counted from the background's 0."""
     marked: Floats
@@ -28,7 +29,7 @@ class Labelled(NamedTuple):
 
 
 def summarise_communities(
-    regions: Regions, membership: Ints, labelled: Labelled, doubted: Bools, answered: Bools, *, background: bool
+    membership: Ints, centres: Floats, labelled: Labelled, doubted: Bools, answered: Bools, *, background: bool
 ) -> tuple[Ints, Floats, Floats]:
     """Each community's commonest class, the share of its regions that have that, and its priority.
 
@@ -39,12 +40,12 @@ def summarise_communities(
     winner, share = votes.argmax(axis=1), votes.max(axis=1) / sizes
 
     # The worst errors are confident ones, so confidence is no guide. The frame is: rails come with every train.
-    doubt = (winner > 0) * (LABEL_DOUBT + background * (members @ regions.at_frame) / sizes)
+    doubt = (winner > 0) * (LABEL_DOUBT + background * (members @ labelled.at_frame) / sizes)
     # No one answer suits a community that straddles a border.
-    stake = members @ regions.area / np.bincount(labelled.column, regions.area)[winner] * share**2
+    stake = members @ labelled.area / np.bincount(labelled.column, labelled.area)[winner] * share**2
     stake *= np.where(doubted[winner], DOUBTED_WEIGHT, 1)
     answered = answered | (members @ labelled.marked >= sizes / 2)
-    return winner, share, review_priorities(doubt, stake, centroids(regions, membership), answered)
+    return winner, share, review_priorities(doubt, stake, centres, answered)
 
 
 def review_priorities(doubt: Floats, stake: Floats, centres: Floats, answered: Bools) -> Floats:

@@ -1,4 +1,4 @@
-"""Training by communities, through the graph: fill it, pull the matrices out by Cypher, write the results back."""
+"""Training by communities, through the graph: pull the matrices out by Cypher, and write the results back."""
 
 from collections.abc import Iterable
 
@@ -11,12 +11,9 @@ from patchkin.graphstore.schema import (
     COMMUNITY,
     LABEL,
     LABELED_AS,
-    LINKED_TO,
-    MEMBER_OF,
-    SIMILAR_TO,
 )
+from patchkin.graphstore.workspace.features import read_arrays, write_arrays
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
-from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities.completion import forgotten_tags, leave_one_out_scores
 from patchkin.pipeline.learn.communities.counting import (
     FOLDS,
@@ -31,31 +28,26 @@ from patchkin.pipeline.learn.communities.mapping import community_affinity, labe
 from patchkin.pipeline.learn.communities.membership import (
     Communities,
     centroids,
-    community_count,
-    community_links,
-    cut,
-    join,
 )
-from patchkin.pipeline.learn.communities.neighbours import hellinger_similarity, search_points, similar_regions
 from patchkin.pipeline.learn.communities.readout import CommunityReadout
 from patchkin.pipeline.learn.communities.review import Labelled, summarise_communities
 from patchkin.pipeline.learn.heads import fit_head, fit_kernel_head
 from patchkin.pipeline.learn.model import Blank, Readout
-from patchkin.pipeline.learn.training import Training, positions
+from patchkin.pipeline.learn.training import Subset, Training, positions
 from patchkin.pipeline.maths.arrays import Bools, Floats, Ints, relative_to_best
 
-DRIFT_LIMIT = 0.5
-"""Cut afresh once this share of the photos has come, gone or been retagged since the last cut."""
 NEGLIGIBLE_SCORE = 0.1
 LABELS_PER_COMMUNITY = 8
 """Lower scores, and further labels, get no LABELED_AS edge."""
 
 
-def train_by_communities(training: Training) -> Readout:
-    regions, tags, recipe, labels = training.regions, training.tags, training.recipe, len(training.values)
-    ids, communities = _find_communities(training)
+def train_by_communities(training: Training, links: Ints) -> Readout:
+    """Every region has its community, and `links` joins those."""
+    ids, membership = training.generation[COMMUNITY].id.to_numpy(), training.membership()
+    sample, recipe, labels = training.sample(membership), training.recipe, len(training.values)
+    regions, tags = sample.regions, training.tags[sample.photos]
+    communities = Communities(membership[sample.rows], links, training.region_edges(ADJACENT_TO, sample))
     with training.reporter.stage("Mapping labels to communities"):
-        training.generation.fill(training.graph, [COMMUNITY, MEMBER_OF, LINKED_TO])
         if not training.has_contrast:
             training.generation.clear([LABELED_AS])
             record_label_pairs(training)
@@ -65,7 +57,7 @@ def train_by_communities(training: Training) -> Readout:
         guesses = np.zeros_like(tags.present)
         if not recipe.hand_made:  # those features are too weak to guess with
             guesses[tags.known] = forgotten_tags(leave_one_out_scores(presence, given), given)
-        scores = _map_labels(training, ids, communities, initial_labels(presence, given | guesses[tags.known]))
+        scores = _map_labels(training, sample, communities, initial_labels(presence, given | guesses[tags.known]))
     with training.reporter.stage("Fitting the readout"):
         if recipe.readout == "regions":
             background = scores[:, labels] if scores.shape[1] > labels else np.full(len(ids), BACKGROUND_SCORE)
@@ -103,74 +95,41 @@ def read_scores(training: Training) -> tuple[Floats, Floats]:
     return matrices[0], matrices[1]
 
 
+def save_mapping(training: Training) -> None:
+    """Keep Y and X as the tags alone give them, as marks are blended into the recorded ones."""
+    write_arrays(training.writer.mapping_file, dict(training.generation[LABELED_AS].items()))
+
+
+def restore_mapping(training: Training) -> None:
+    edges = pd.DataFrame(read_arrays(training.writer.mapping_file))
+    training.generation[LABELED_AS] = edges[edges.source.isin(training.generation[COMMUNITY].id)]
+
+
 def record_summaries(training: Training, labelled: Labelled, doubted: Bools) -> None:
     """Once the regions are labelled, give each community its label and its place in the review queue."""
-    generation = training.generation
+    generation, membership = training.generation, training.membership()
     communities, names = generation[COMMUNITY], np.array([BACKGROUND, *generation[LABEL].name])
-    membership, answered = (
-        positions(communities.id, generation[MEMBER_OF].target),
-        communities.id.isin(training.answered).to_numpy(),
-    )
+    sample, answered = training.sample(membership), communities.id.isin(training.answered).to_numpy()
+    centres = centroids(sample.regions, membership[sample.rows])
     label, share, priority = summarise_communities(
-        training.regions, membership, labelled, doubted, answered, background=training.background
+        membership, centres, labelled, doubted, answered, background=training.background
     )
     generation[COMMUNITY] = communities.assign(label=names[label], confidence=share, priority=priority)
 
 
-def _find_communities(training: Training) -> tuple[Ints, Communities]:
-    """Extend the region graph and its communities to the regions in none, or make both anew. Returns their ids too."""
-    state, recipe, generation, regions = training.writer.state, training.recipe, training.generation, training.regions
-    if not generation.count(MEMBER_OF) or state.drift >= DRIFT_LIMIT * state.photos_at_cut:
-        generation.clear([SIMILAR_TO, MEMBER_OF, COMMUNITY])
-        state.note_cut(regions.photo_count)
-    ids, members = generation[COMMUNITY].id.to_numpy(), generation[MEMBER_OF]
-    membership = np.full(len(regions), -1)
-    membership[positions(training.region_ids, members.source)] = positions(ids, members.target)
-
-    if loose := (membership < 0).any():
-        with training.reporter.stage("Linking similar regions"):
-            _link(training, points := search_points(regions), np.unique(regions.photo[membership < 0]))
-    nearest, adjacent = training.region_edges(SIMILAR_TO), training.region_edges(ADJACENT_TO)
-    if loose:
-        with training.reporter.stage("Joining communities" if len(ids) else "Cutting communities"):
-            if len(ids):
-                membership = join(membership, nearest, adjacent, points, recipe.cut_steps)
-            else:
-                count = recipe.communities or community_count(len(regions))
-                membership = cut(nearest + adjacent, points, count, recipe.cut_steps)
-        ids = np.array([*ids, *state.new_communities(int(membership.max()) + 1 - len(ids))])
-        generation[COMMUNITY] = {"id": ids, "size": np.bincount(membership)}
-        generation[MEMBER_OF] = {"source": training.region_ids, "target": ids[membership]}
-
-    links = community_links(nearest + adjacent, membership)
-    one, other = np.nonzero(np.triu(links, 1))
-    generation[LINKED_TO] = {"source": ids[one], "target": ids[other], "links": links[one, other]}
-    return ids, Communities(membership, links, adjacent)
-
-
-def _link(training: Training, points: Floats, photos: Ints) -> None:
-    recipe, ids, tags = training.recipe, training.region_ids, training.tags
-    if not training.has_contrast:  # then any photos may be linked
-        tags = Tags(tags.present[:, :0], np.ones_like(tags.known))
-    source, target, cosines = similar_regions(points, training.regions.starts, tags, photos, recipe.neighbours)
-    scores = hellinger_similarity(cosines) if recipe.histograms else cosines
-    close = scores > recipe.alpha
-    edges = pd.DataFrame(
-        {"source": ids[source[close]], "target": ids[target[close]], "score": scores[close]}, copy=False
-    )
-    training.generation[SIMILAR_TO] = pd.concat([training.generation[SIMILAR_TO], edges])
-
-
-def _map_labels(training: Training, ids: Ints, communities: Communities, evidence: Floats) -> Floats:
-    """Solve Eq. 9 on the community and label graphs that the store holds, and record Y and X.
+def _map_labels(training: Training, sample: Subset, communities: Communities, evidence: Floats) -> Floats:
+    """Solve Eq. 9 on the community and label graphs, and record Y and X.
 
     Y is `evidence`, or Eq. 3 with a last column for the background. Returns X, (communities, Y's columns).
     """
-    recipe, regions, tags, values = training.recipe, training.regions, training.tags, training.values
-    affinity, pairs = (
-        community_affinity(training.pull("community_links", ids, ids).toarray()),
-        record_label_pairs(training),
+    recipe, tags, values, ids = (
+        training.recipe,
+        training.tags,
+        training.values,
+        training.generation[COMMUNITY].id.to_numpy(),
     )
+    affinity = community_affinity(training.pull("community_links", ids, ids).toarray())
+    pairs = record_label_pairs(training)
     if recipe.initial_labels == "counts" and training.background:
         pairs = with_background(pairs, int(tags.known.sum()))
 
@@ -186,7 +145,7 @@ def _map_labels(training: Training, ids: Ints, communities: Communities, evidenc
     else:
         if (beta := recipe.beta) is None:
             beta = search_threshold(
-                regions, tags, training.photo_ids % FOLDS, communities,
+                sample.regions, tags[sample.photos], training.photo_ids[sample.photos] % FOLDS, communities,
                 lambda fold: np.stack([solve(initial) for initial in counted_without(fold)]),
             )  # fmt: skip
             training.reporter.say(f"Held-out tags choose beta = {beta:g}.")

@@ -1,4 +1,4 @@
-"""Training by graphlet cut, through the graph: the region adjacency graphs come from the store by Cypher."""
+"""Training by graphlet cut, through the graph: the region adjacency graphs come out by Cypher."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,9 +7,10 @@ import faiss
 import numpy as np
 
 from patchkin.errors import InputError
-from patchkin.graphstore.engines.graph import GraphReader
+from patchkin.graphstore.engines.embedded import read_draft
 from patchkin.graphstore.schema import REGIONS_PER_PHOTO
 from patchkin.graphstore.workspace.catalogue import Catalogue
+from patchkin.graphstore.workspace.generations import Generation
 from patchkin.pipeline.ingest.sources import members_of
 from patchkin.pipeline.inputs.folders import find_companions
 from patchkin.pipeline.learn.graphlets.appearance import Describer, raw_features
@@ -63,7 +64,7 @@ def _samples(training: Training, shares: Floats, describer: Describer) -> Iterat
         sizes = sample_graphlets(graph, areas, shares[photo], training.recipe, rng)
         return [(bases, np.full(len(bases), photo), context) for bases, context in sizes]
 
-    pairs = _adjacent_regions(training.graph, training.photo_ids[photos])
+    pairs = _adjacent_regions(training.generation, training.photo_ids[photos])
     results = in_threads(sampled, zip(photos.tolist(), pairs, strict=True))
     for of_size in zip(*training.reporter.track("Sampling graphlets", results, len(photos)), strict=True):
         sample = Sample(*map(np.concatenate, zip(*of_size, strict=True)))
@@ -71,12 +72,11 @@ def _samples(training: Training, shares: Floats, describer: Describer) -> Iterat
             yield sample
 
 
-def _adjacent_regions(graph: GraphReader, photo_ids: Ints) -> list[Ints]:
+def _adjacent_regions(generation: Generation, photo_ids: Ints) -> list[Ints]:
     """For each photo, (pairs, 2): the numbers of its regions that touch."""
-    edges = graph.read(statement("training/adjacent_regions"), {"photos": photo_ids.tolist()})
+    edges = read_draft(generation, statement("training/adjacent_regions"), {"photos": photo_ids.tolist()})
     photo, numbers = np.divmod(edges.sort_values(["source", "target"]).to_numpy(np.int64), REGIONS_PER_PHOTO)
-    within = photo[:, 0] == photo[:, 1]  # users may have added edges of their own to a server
-    return np.split(numbers[within], photo[within, 0].searchsorted(photo_ids[1:]))
+    return np.split(numbers, photo[:, 0].searchsorted(photo_ids[1:]))
 
 
 def _surface_maps(catalogue: Catalogue, reporter: Reporter) -> dict[str, Path]:

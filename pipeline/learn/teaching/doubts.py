@@ -44,12 +44,13 @@ def distinctness(regions: Regions, tags: Tags, label: int, claimed: Ints, refere
     return float(np.median(other / (own + TINY)))
 
 
-def doubts_from_masks(regions: Regions, tags: Tags, labelled: Ints) -> list[str | None]:
+def doubts_from_masks(regions: Regions, tags: Tags, photos: Ints, labelled: Ints) -> list[str | None]:
     """As `doubts_from_tags`, and also where what was painted does not go with the tag.
 
-    `labelled` has each region's label, counted from 0, or -1.
+    `regions` are those of some `photos`, and `labelled` has each one's label, counted from 0, or -1.
     """
-    doubts, known = doubts_from_tags(tags), np.flatnonzero(tags.known[regions.photo])
+    doubts, tags = doubts_from_tags(tags), tags[photos]
+    known = np.flatnonzero(tags.known[regions.photo])
     rows = np.sort(np.random.default_rng(0).permutation(known)[:MOST_REFERENCES])
     references = rows, regions[rows]
     for label in (label for label, doubt in enumerate(doubts) if not doubt):

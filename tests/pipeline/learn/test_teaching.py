@@ -65,7 +65,7 @@ def test_each_reason_why_tags_cannot_pin_a_label_down():
     looks = np.column_stack([np.zeros(40, int), 1 + present[:, -1]]).ravel()
     regions = regions_of(np.eye(16)[looks] + np.random.default_rng(0).normal(0, 0.03, (80, 16)), per_photo=2)
     labelled = np.column_stack([np.where(present[:, 4], 4, -1), np.where(present[:, 5], 5, -1)]).ravel()
-    doubts = doubts_from_masks(regions, Tags(present, np.ones(40, bool)), labelled)
+    doubts = doubts_from_masks(regions, Tags(present, np.ones(40, bool)), photos, labelled)
     assert doubts == [UBIQUITOUS, RARE, INSEPARABLE, INSEPARABLE, INDISTINCT, None]
 
 

@@ -20,8 +20,8 @@ from patchkin.pipeline.workers import in_threads
 NEW_PHOTOS = 20
 
 
-def make_photos(originals: dict[Path, str], folder: Path, numbers: range, megapixels: float | None) -> Path:
-    """Each crop keeps its original's tags. Returns the tag file."""
+def make_photos(originals: dict[Path, str], folder: Path, numbers: range, megapixels: float | None) -> dict[Path, str]:
+    """Each crop keeps its original's tags. Returns those by its path."""
     paths = list(originals)
 
     def cropped(number: int) -> tuple[Path, str]:
@@ -36,8 +36,7 @@ def make_photos(originals: dict[Path, str], folder: Path, numbers: range, megapi
         return path, originals[original]
 
     folder.mkdir()
-    write_tags(tags := folder.with_suffix(".csv"), dict(in_threads(cropped, numbers)))
-    return tags
+    return dict(in_threads(cropped, numbers))
 
 
 def main() -> None:
@@ -50,8 +49,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         photos, new, own, out = (scratch / name for name in ("photos", "new", "process", "process-out"))
-        tags = make_photos(originals, photos, range(count), options.megapixels)
-        new_tags = make_photos(originals, new, range(count, count + NEW_PHOTOS), options.megapixels)
+        tags, new_tags = scratch / "photos.csv", scratch / "new.csv"
+        write_tags(tags, make_photos(originals, photos, range(count), options.megapixels))
+        write_tags(new_tags, make_photos(originals, new, range(count, count + NEW_PHOTOS), options.megapixels))
         run = ["run", photos, "--tags", tags, "--out", out, "--background" if options.background else "--no-background"]
         seconds, memory = timed_command(*run, "-w", own)
         size = sum(path.stat().st_size for path in own.rglob("*")) / count / 1000

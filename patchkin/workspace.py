@@ -122,6 +122,12 @@ class Workspace:
             return self._run(write_masks, as_path(photos), _optional(tags), as_path(out), given)
         return self._run(predict_array, photos, None if tags is None else as_list(tags), given)
 
+    def mask(self, photo: PathLike) -> NDArray[Any]:
+        """The mask of one of the workspace's photos, as `run` would write it. It has every mark, applied or not."""
+        from patchkin.pipeline.masks.predict import own_mask
+
+        return self._repairing(lambda: own_mask(self._storage, as_path(photo)))
+
     def evaluate(
         self,
         photos: PathLike,

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -129,6 +130,24 @@ def whole_graph(workspace):
     return graph
 
 
+def assert_consistent(graph):
+    """Every region has one community, whose size and links follow from its members."""
+    community = dict(graph["MEMBER_OF"])
+    assert [region for region, _ in graph["MEMBER_OF"]] == [row[0] for row in graph["Region"]]
+    ends = (sorted((community[edge[0]], community[edge[1]])) for edge in graph["ADJACENT_TO"] + graph["SIMILAR_TO"])
+    links = Counter((one, other) for one, other in ends if one != other)
+    assert graph["LINKED_TO"] == sorted((*pair, count) for pair, count in links.items())
+    assert {row[0]: row[1] for row in graph["Community"]} == Counter(community.values())
+
+
+def whole_tables(workspace):
+    """As `whole_graph`, from the generation's files."""
+    generation = workspace._storage.current().generation
+    return {
+        table.name: sorted(zip(*generation.rows(table).to_pydict().values(), strict=True)) for table in (*NODES, *EDGES)
+    }
+
+
 def patchkin(*arguments, **options):
     command = [sys.executable, "-m", "patchkin", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
@@ -172,13 +191,6 @@ def saved(image, kind, **options):
 def snapshot(workspace):
     with Storage(workspace.folder).reading() as reader:
         return Snapshot.load(reader)
-
-
-def own_mask(workspace, path):
-    """What `run` would write for one of the workspace's photos."""
-    state = snapshot(workspace)
-    (member,) = (member for member in state.members if member.path == path)
-    return state.segment(state.cached(member.photo.digest), member.labels)[0]
 
 
 def photo_of(scenes, name):

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -55,10 +55,11 @@ class Writer(Reader):
         for folder in (*generation.folder.parent.glob(PAGES), generation.folder, generation.folder.parent):
             flush(folder)
 
-    def publish(self, *, afresh: bool = False) -> None:
+    def publish(self, stage: AbstractContextManager[object] | None = None, *, afresh: bool = False) -> None:
         """Bring the store to this generation. With `afresh`, nothing is taken on trust from an earlier one.
 
         Nobody sees a new embedded graph before the commit. A server is shared, and so it waits until after that.
+        `stage` encloses the work, whenever that is done.
         """
         tables, earlier = self.generation, None
         if not afresh and self.state.published not in (0, self.state.generation):
@@ -68,10 +69,13 @@ class Writer(Reader):
         self.state.note_published()
 
         def update() -> None:
-            with self.graph() as graph:
+            with stage or nullcontext(), self.graph() as graph:
                 graph.update(tables, earlier)
 
-        update() if self.settings.store == EMBEDDED else self.after_commit.append(update)
+        if self.settings.store == EMBEDDED:
+            update()
+        else:
+            self.after_commit.append(update)
 
 
 def begin_generation(root: Path, state: State) -> None:

@@ -4,6 +4,7 @@ A source is a folder, and no source lies inside another. Photos that were named 
 are kept by their folder too, but that folder claims nothing else.
 """
 
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -128,7 +129,14 @@ def named_files(paths: Sequence[Path], sources: dict[str, Path], files: list[Fil
     A path is a place on disk or, failing that, a path within a source, as the graph shows it.
     """
     within: dict[Path, list[FileRecord]] = {}
+    # Taking every file's path apart is slow, so first look for the names in its text.
+    names = {os.path.normcase(each.name) for path in paths for each in (path, path.resolve())}
+    folders = {source: str(folder) for source, folder in sources.items()}
     for file in files:
+        if len(paths) == 1 and not any(
+            name in os.path.normcase(f"{folders[file.source]}/{file.path}") for name in names
+        ):
+            continue
         location, relative = sources[file.source] / file.path, Path(file.path)
         for place in (location, *location.parents, relative, *relative.parents[:-1]):
             within.setdefault(place, []).append(file)
@@ -138,12 +146,23 @@ def named_files(paths: Sequence[Path], sources: dict[str, Path], files: list[Fil
         matches = within.get(path.parent.resolve() / path.name) or within.get(path.resolve())
         if not matches:
             matches = within.get(path, [])
-            if len(folders := sorted({str(sources[file.source] / path) for file in matches})) > 1:
-                raise InputError(f"{path} could mean {some_of(folders)}; give its path in full.")
+            if len(meant := sorted({str(sources[file.source] / path) for file in matches})) > 1:
+                raise InputError(f"{path} could mean {some_of(meant)}; give its path in full.")
         if not matches:
             raise InputError(f"The workspace has no photo at {path}.")
         named.update(matches)
     return named
+
+
+def one_photo(catalogue: Catalogue, path: Path) -> tuple[PhotoRecord, set[int] | None]:
+    """The photo at a path, as for `named_files`, and its labels."""
+    files = catalogue.files()
+    named = named_files([path], catalogue.sources(), files)
+    if len(digests := {file.digest for file in named}) > 1:
+        raise InputError(f"{path} holds {some_of(sorted(file.path for file in named))}; name one photo.")
+    photo = next(photo for photo in catalogue.photos() if photo.digest in digests)
+    copies = [file for file in files if file.digest == photo.digest]
+    return photo, Vocabulary.of(catalogue).photo_labels(copies).get(photo.digest)
 
 
 def _prefix(inner: Path, outer: Path) -> str:

@@ -59,30 +59,27 @@ def publish_photos(
             restore_graph(writer)
             return
 
-    with reporter.stage("Writing the graph"):
-        with writer.next_generation() as generation:
-            if afresh or not photos:
-                generation.clear(schema.TABLES)
-                writer.model_file.unlink(missing_ok=True)
-                writer.state.outdate(model=True)
-            earlier = generation[IMAGE][["id", *schema.IMAGE_FINDINGS]]
-            staying = set(earlier.id).intersection(images.id).difference(redrawn)
-            departed, arrived = sorted(set(earlier.id) - staying), [p for p in photos if p.id not in staying]
-            retagged = [
-                p.id for p in photos if p.id in staying and labels.get(p.digest) != earlier_labels.get(p.digest)
-            ]
-            if disturbed := {*departed, *retagged, *(photo.id for photo in arrived)}:
-                writer.state.note_drift(len(disturbed))
+    with reporter.stage("Writing the graph"), writer.next_generation() as generation:
+        if afresh or not photos:
+            generation.clear(schema.TABLES)
+            writer.model_file.unlink(missing_ok=True)
+            writer.state.outdate(model=True)
+        earlier = generation[IMAGE][["id", *schema.IMAGE_FINDINGS]]
+        staying = set(earlier.id).intersection(images.id).difference(redrawn)
+        departed, arrived = sorted(set(earlier.id) - staying), [p for p in photos if p.id not in staying]
+        retagged = [p.id for p in photos if p.id in staying and labels.get(p.digest) != earlier_labels.get(p.digest)]
+        if disturbed := {*departed, *retagged, *(photo.id for photo in arrived)}:
+            writer.state.note_drift(len(disturbed))
 
-            generation[IMAGE] = images.merge(earlier[~earlier.id.isin(disturbed)], "left")
-            _update_labels(generation, vocabulary, {photo.id: labels.get(photo.digest, set()) for photo in photos})
-            if departed or retagged:
-                _take_away(generation, departed, retagged)
-            _add_regions(generation, writer.cache, arrived)
-            if renamed:
-                _rename_labels(generation, renamed)
-        if fill_graph:
-            writer.publish()
+        generation[IMAGE] = images.merge(earlier[~earlier.id.isin(disturbed)], "left")
+        _update_labels(generation, vocabulary, {photo.id: labels.get(photo.digest, set()) for photo in photos})
+        if departed or retagged:
+            _take_away(generation, departed, retagged)
+        _add_regions(generation, writer.cache, arrived)
+        if renamed:
+            _rename_labels(generation, renamed)
+    if fill_graph:
+        writer.publish(reporter.stage("Loading the graph"))
 
 
 def publish_edit(

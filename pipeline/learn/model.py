@@ -12,7 +12,7 @@ from patchkin.errors import InputError
 from patchkin.graphstore.workspace.features import read_arrays, write_arrays
 from patchkin.graphstore.workspace.ledger import ANSWER
 from patchkin.pipeline.encode.encoder import Encoded
-from patchkin.pipeline.learn.heads import TAG_BOOST, Head, KernelHead
+from patchkin.pipeline.learn.heads import Head, KernelHead
 from patchkin.pipeline.learn.marks import Marked, paint_marks
 from patchkin.pipeline.learn.taught import PatchHead, PixelHead, PresenceHead, Taught, prior_of
 from patchkin.pipeline.maths.arrays import Floats, Ints, Pixels, resized, softmax
@@ -111,17 +111,6 @@ class Model:
         shares = np.column_stack([resized(each, rows, columns).ravel() for each in scores.maps])
         probabilities[:, self.values.searchsorted(scores.classes)] = shares / 255
         return prior_of(probabilities + 1 / 255, self.values, classes), scores.findings  # no surer than its 8 bits
-
-    def rough_probabilities(self, photo: Encoded, tags: Collection[int] | None, classes: Ints) -> Floats:
-        """(patches, classes), before any refinement. `classes` has all of the model's."""
-        prior, choice = self.prior(photo, self.classes)[0], self.choice(self.classes, tags)
-        probabilities = np.zeros((len(prior), len(classes)), np.float32)
-        if self.taught:
-            own = self.taught.probabilities(photo.tokens, prior, choice).reshape(prior.shape)[:, choice.allowed]
-        else:
-            own = choice.probabilities(prior, TAG_BOOST)
-        probabilities[:, classes.searchsorted(choice.values)] = own
-        return probabilities
 
     def with_segments(self, count: int) -> Self:
         """The same model, cutting each photo into another number of segments."""

@@ -1,17 +1,19 @@
 """Which photos a fix has reached. The others keep the masks of the model that last labelled them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from patchkin.graphstore.schema import SHOWS
 from patchkin.pipeline.encode.encoder import Encoded
 from patchkin.pipeline.learn.findings import Findings, examine
 from patchkin.pipeline.learn.heads import Head, KernelHead
 from patchkin.pipeline.learn.model import Model
+from patchkin.pipeline.learn.taught import RULED_OUT, Taught
 from patchkin.pipeline.learn.training import Training, positions
-from patchkin.pipeline.maths.arrays import TINY, Floats, blocks
+from patchkin.pipeline.maths.arrays import TINY, Floats, Ints, blocks, centred, softmax
 from patchkin.pipeline.workers import in_threads
 
 ALWAYS_ALL = 200
@@ -23,14 +25,16 @@ SMALL_AREA = 0.02
 """A change to a label counts against its own area plus this, so that a speck in one region does not come first."""
 
 
-def reached(training: Training, model: Model, earlier: Mapping[int, Model]) -> Iterator[Findings]:
+def reached(training: Training, model: Model, earlier: Sequence[tuple[Model, Ints]]) -> Iterator[Findings]:
     """Label photos again, from the likeliest to have changed, until a run of them has not.
 
-    `earlier` has each candidate's last model.
+    `earlier` has models, each with the photos that have their masks from it.
     """
-    photos, size = np.array(sorted(earlier), int), max(len(earlier), 1)
-    if len(photos) > ALWAYS_ALL and isinstance(model.readout, Head | KernelHead):
-        photos, size = photos[np.argsort(-_expected_changes(training, model, earlier), kind="stable")], PHOTOS_AT_ONCE
+    photos = np.concatenate([own for _, own in earlier])
+    if (size := len(photos)) > ALWAYS_ALL and isinstance(model.readout, Head | KernelHead):
+        runs = ((other, own[some]) for other, own in earlier for some in blocks(len(own), PHOTOS_AT_ONCE))
+        expected = np.concatenate(list(in_threads(lambda run: _expected_changes(training, model, *run), runs)))
+        photos, size = photos[np.argsort(-expected, kind="stable")], PHOTOS_AT_ONCE
     shown = training.generation.read(SHOWS, "source", "target", "area")
     shown["source"] = positions(training.photo_ids, shown.source)
     for some in blocks(len(photos), size):
@@ -40,19 +44,24 @@ def reached(training: Training, model: Model, earlier: Mapping[int, Model]) -> I
             return
 
 
-def _expected_changes(training: Training, model: Model, earlier: Mapping[int, Model]) -> Floats:
-    """For each photo in order, from its regions' descriptors, which the heads take as they would its patches."""
-    classes = np.unique(
-        np.concatenate([model.classes, *(each.classes for each in {id(m): m for m in earlier.values()}.values())])
-    )
+def _expected_changes(training: Training, model: Model, earlier: Model, photos: Ints) -> Floats:
+    """For each of these photos, from its regions' descriptors, which the heads take as they would its patches."""
+    tokens = np.concatenate([training.descriptors(photo)["descriptors"] for photo in photos])
+    sizes, classes = np.diff(training.starts)[photos], np.union1d(model.classes, earlier.classes)
+    prior = model.prior(Encoded({"tokens": tokens[None]}), classes)[0]  # the two have one readout
+    allowed = np.repeat([model.choice(classes, training.labels_of(photo)).allowed for photo in photos], sizes, axis=0)
 
-    def expected(photo: int) -> float:
-        regions = Encoded({"tokens": training.descriptors(photo)["descriptors"][None]})
-        tags, area = training.labels_of(photo), training.area[slice(*training.starts[photo : photo + 2])]
-        before, after = (each.rough_probabilities(regions, tags, classes) for each in (earlier[photo], model))
-        return float((area @ np.abs(after - before) / (area @ np.maximum(after, before) + SMALL_AREA)).sum())
+    def probabilities(taught: Taught | None, own: Ints) -> Floats:
+        logits, columns = np.full_like(prior, -RULED_OUT), classes.searchsorted(own)
+        logits[:, columns] = prior[:, columns]
+        if taught:
+            logits[:, columns] = taught.patches.logits(centred(tokens, taught.patches.centre), prior[:, columns])
+        return softmax(logits - RULED_OUT * ~allowed)
 
-    return np.array([expected(photo) for photo in sorted(earlier)])
+    before, after = (probabilities(each.taught, each.classes) for each in (earlier, model))
+    area = np.concatenate([training.area[slice(*training.starts[photo : photo + 2])] for photo in photos])
+    by_photo = sparse.csr_array((area, np.arange(len(area)), np.append(0, sizes.cumsum())))
+    return (by_photo @ np.abs(after - before) / (by_photo @ np.maximum(after, before) + SMALL_AREA)).sum(axis=1)
 
 
 def _change(before: pd.DataFrame, findings: list[Findings]) -> float:

@@ -54,10 +54,12 @@ def relabel(training: Training, model: Model, before: Standing, *, undoing: bool
     Photos that `before` lacks are labelled, and so are those that a new model reaches.
     """
     writer, current = training.writer, _model_digest(training)
-    # Nothing of a fix that is taken back may stay in the masks that it reached.
     uses = Counter(digest for digest in before.models.values() if digest != current)
-    uses.pop(before.latest if undoing else "", None)
-    kept = [digest for digest, _ in uses.most_common(MOST_EARLIER_MODELS)]
+    uses.pop(before.latest if undoing else "", None)  # so that undoing a fix restores every mask that it reached
+    models = {
+        digest: Model.load(writer.earlier_model_file(digest)) for digest, _ in uses.most_common(MOST_EARLIER_MODELS)
+    }
+    kept = [digest for digest, earlier in models.items() if np.isin(earlier.classes, training.classes).all()]
     standing = {photo: digest for photo, digest in before.models.items() if digest in (current, *kept)}
 
     def recorded(findings: Iterable[Findings]) -> Iterator[int]:
@@ -70,9 +72,9 @@ def relabel(training: Training, model: Model, before: Standing, *, undoing: bool
         findings = in_threads(lambda photo: examine(training, model, photo), due)
         yield from training.reporter.track("Labelling regions", findings, len(due))
         if kept and current != before.latest:
-            models = {digest: Model.load(writer.earlier_model_file(digest)) for digest in kept}
+            earlier = [(models[own], np.array([at for at, of in standing.items() if of == own])) for own in kept]
             with training.reporter.stage("Labelling the photos that the fixes reach"):
-                yield from reached(training, model, {at: models[of] for at, of in standing.items() if of in models})
+                yield from reached(training, model, earlier)
 
     relabelled, earlier_models = np.fromiter(recorded(found()), int), dict[str, list[int]]()
     for photo, digest in standing.items():

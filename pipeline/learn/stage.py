@@ -52,8 +52,7 @@ def train(storage: Storage, reporter: Reporter, options: Options, *, without_fix
         fixes = storage.ledger.in_force().without(without_fix)
         if not writer.state.has_learned(fixes.ids):
             changes = _train_generation(writer, fixes, reporter)
-            with reporter.stage("Writing labels to the graph"):
-                writer.publish(afresh=options.get("full", False))
+            writer.publish(reporter.stage("Writing labels to the graph"), afresh=options.get("full", False))
             return changes
         _check_files(writer)
         restore_graph(writer)

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from types import TracebackType
 from typing import Any, NamedTuple, Self
@@ -73,9 +74,10 @@ class OwnFiles:
         path = self.folder / name
         if not path.is_file():
             return "not a file" if self.exists(name) else None
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-            return checksum if file.tell() else None
+        if not path.stat().st_size:
+            return None
+        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            return hashlib.sha256(content).hexdigest()
 
     def write(self, entry: Entry, content: bytes) -> bool:
         """False if a foreign file is in the way."""

@@ -15,7 +15,7 @@ from patchkin.files import digest_of
 from patchkin.graphstore.workspace.catalogue import PhotoRecord
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.encode.encoder import PREVIEW_SIDE, Encoded, Encoder
-from patchkin.pipeline.ingest.sources import output_stems
+from patchkin.pipeline.ingest.sources import one_photo, output_stems
 from patchkin.pipeline.inputs.folders import PhotoFile, find_photos
 from patchkin.pipeline.inputs.photos import decode, from_array
 from patchkin.pipeline.learn.marks import Marked
@@ -109,6 +109,12 @@ def predict_array(storage: Storage, reporter: Reporter, array: Any, tags: list[s
     labels = None if tags is None else _labels_of(trained, {"": tuple(tags)}, reporter)[""]
     with threadpool_limits(1):  # idle BLAS threads spin, on the cores that the backbone needs
         return trained.model.segment(encoder.encode(photo), labels)[0]
+
+
+def own_mask(storage: Storage, path: Path) -> Ints:
+    with storage.reading() as reader:
+        (photo, labels), snapshot = one_photo(reader, path), Snapshot.load(reader, members=False)
+    return snapshot.segment(snapshot.cached(photo.digest), labels)[0]
 
 
 def requests_for(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from patchkin.errors import InputError
 from patchkin.graphstore.workspace.ledger import PIXELS, FixRecord, Mark
 from patchkin.graphstore.workspace.storage import Storage
-from patchkin.pipeline.ingest.sources import Member
+from patchkin.pipeline.ingest.sources import Member, one_photo
 from patchkin.pipeline.inputs.drawings.reading import Drawing, Target, drawing_of_array, read_drawings
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 from patchkin.pipeline.inputs.text import folded
@@ -23,7 +23,7 @@ from patchkin.pipeline.maths.arrays import Ints
 from patchkin.pipeline.reporting import Reporter, counted, some_of
 from patchkin.pipeline.results import Changes
 from patchkin.pipeline.teach.fixes import make
-from patchkin.pipeline.teach.places import box_mark, one_photo
+from patchkin.pipeline.teach.places import box_mark
 from patchkin.pipeline.workers import in_threads
 
 Masks = Path | Mapping[Path, ArrayLike]
@@ -55,7 +55,7 @@ def teach(
     storage.current()
     with storage.reading() as reader:
         snapshot = Snapshot.load(reader)
-        photos = [] if isinstance(masks, Path) else [one_photo(reader, path) for path in masks]
+        photos = [] if isinstance(masks, Path) else [one_photo(reader, path)[0] for path in masks]
     if isinstance(masks, Path):
         if not isinstance(classes, Path | None):
             raise InputError("For masks in files, `classes` is the path of a file that names their values.")

@@ -12,12 +12,11 @@ from patchkin.graphstore.workspace.catalogue import Catalogue, PhotoRecord
 from patchkin.graphstore.workspace.ledger import ANSWER, BOX, PIXELS, POINT, FixRecord, Mark
 from patchkin.graphstore.workspace.storage import Reader, Storage
 from patchkin.pipeline.encode.encoder import Encoded
-from patchkin.pipeline.ingest.sources import named_files
+from patchkin.pipeline.ingest.sources import one_photo
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND, Vocabulary, photo_labels
 from patchkin.pipeline.inputs.text import folded, tidy
 from patchkin.pipeline.learn.extents import box_pixels
 from patchkin.pipeline.learn.marks import run_lengths
-from patchkin.pipeline.reporting import some_of
 
 Numbers = Sequence[float]
 
@@ -40,7 +39,7 @@ def proposed(
     with storage.reading() as reader:
         label = _label_name(reader, label)
         if photo is not None:
-            found = one_photo(reader, photo)
+            found, _ = one_photo(reader, photo)
             mark = _point(found, label, at) if box is None else _box(found, label, box)
             return FixRecord(kind="click" if box is None else "box", target=found.id, label=label, source=str(photo)), [
                 mark
@@ -61,13 +60,6 @@ def proposed(
         )
         marks.append(Mark(digests[number], ANSWER if was else PIXELS, label, run_lengths(pixels), was))
     return FixRecord(kind=kind, target=target, label=label, regions=len(regions)), marks
-
-
-def one_photo(catalogue: Catalogue, path: Path) -> PhotoRecord:
-    files = named_files([path], catalogue.sources(), catalogue.files())
-    if len(digests := {file.digest for file in files}) > 1:
-        raise InputError(f"{path} holds {some_of(sorted(file.path for file in files))}; name one photo.")
-    return next(photo for photo in catalogue.photos() if photo.digest in digests)
 
 
 def box_mark(photo: PhotoRecord, label: str, box: Numbers) -> Mark:

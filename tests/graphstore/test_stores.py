@@ -4,15 +4,15 @@ import logging
 import os
 import re
 import shutil
-from collections import Counter
 from functools import partial
 
 import numpy as np
 import pytest
 
 from patchkin import InputError, QueryError, StoreError, Workspace
+from patchkin.graphstore.schema import LINKED_TO
 from patchkin.pipeline.learn.communities import stage
-from tests.helpers import read_tags, rows, same_masks, whole_graph
+from tests.helpers import assert_consistent, read_tags, rows, same_masks, whole_graph
 
 
 def test_each_store_and_each_run_gives_the_same_masks_and_graph(project, store, trained):
@@ -34,29 +34,22 @@ def test_ingest_alone_fills_photos_labels_and_regions(project, store):
 
 
 def test_the_community_and_label_graphs_follow_from_the_edges(trained):
-    graph = whole_graph(trained)
-    community = dict(graph["MEMBER_OF"])
-    ends = (sorted((community[edge[0]], community[edge[1]])) for edge in graph["ADJACENT_TO"] + graph["SIMILAR_TO"])
-    links = Counter((one, other) for one, other in ends if one != other)
-    assert graph["LINKED_TO"] == sorted((*pair, count) for pair, count in links.items())
-    assert {row[0]: row[1] for row in graph["Community"]} == Counter(community.values())
+    assert_consistent(graph := whole_graph(trained))
     # Each thing is in 12 scenes, and each pair shares 4.
     assert graph["CO_OCCURS_WITH"] == [(1, 2, 0.3333), (1, 3, 0.3333), (2, 3, 0.3333)]
 
 
-def test_the_mapping_is_solved_on_what_the_store_holds(project, store, monkeypatch):
+def test_the_mapping_is_solved_on_the_graphs_links(project, monkeypatch):
     real = stage._map_labels
 
     def after_cutting_the_communities_apart(training, *arguments):
-        graph = training.graph
-        write = graph._run if store == "embedded" else graph._bolt.run
-        write("MATCH ()-[edge:LINKED_TO]->() DELETE edge", {})
+        training.generation.clear([LINKED_TO])
         return real(training, *arguments)
 
     def scores():
         return {row[:2]: row[2:] for row in whole_graph(project.workspace)["LABELED_AS"]}
 
-    project.run(store=store, parts={"lambda": 30})  # as heavy as mu, so that the links matter as much as the tags
+    project.run(parts={"lambda": 30})  # as heavy as mu, so that the links matter as much as the tags
     usual = scores()
     monkeypatch.setattr(stage, "_map_labels", after_cutting_the_communities_apart)
     project.workspace.train(parts={"lambda": 30.001})  # any change trains again, on the same communities

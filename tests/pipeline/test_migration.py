@@ -16,9 +16,9 @@ import pandas as pd
 import pytest
 
 from patchkin import Workspace
-from patchkin.graphstore.schema import TABLES
+from patchkin.graphstore.schema import SHOWS, TABLES
 from patchkin.pipeline.maths.arrays import resampled
-from tests.helpers import own_mask, rows, snapshot
+from tests.helpers import rows, snapshot
 
 RELEASE = "e4fc7d8"
 TESTS = Path(__file__).parents[1]
@@ -61,7 +61,8 @@ def supplied(folder):
 def test_a_released_workspace_opens_whole_though_its_migration_is_killed(released, store):
     folder, said = released
     (generation,) = (folder / "generations").iterdir()
-    tables, given = {table: pd.read_parquet(generation / f"{table.name}.parquet") for table in TABLES}, supplied(folder)
+    tables = {table: pd.read_parquet(generation / f"{table.name}.parquet") for table in TABLES if table is not SHOWS}
+    given = supplied(folder)
     for moment in ("the second fix", "Updating the catalogue") if store == "embedded" else ():
         killed = subprocess.run([sys.executable, "-c", KILLED_AT, folder, moment], cwd=TESTS.parent, check=False)
         assert killed.returncode == -signal.SIGKILL
@@ -72,6 +73,8 @@ def test_a_released_workspace_opens_whole_though_its_migration_is_killed(release
     assert [list(astuple(fix)[:6]) for fix in workspace.fixes()] == said["fixes"]
     assert {label.iou for label in workspace.health().labels} == {None}
     assert workspace.query("label-health").label.tolist() == ["astronaut", "cup", "pet"]
+    areas = dict(workspace.query("area-by-label")[["label", "area"]].to_numpy())
+    assert areas == pytest.approx(tables[TABLES[2]].groupby("label").area.sum().to_dict(), abs=0.01)
     with workspace._storage.current().graph() as graph:
         for table, old in tables.items():
             new = graph.rows(table).to_pandas()[old.columns].sort_values(table.keys, ignore_index=True)
@@ -82,6 +85,6 @@ def test_a_released_workspace_opens_whole_though_its_migration_is_killed(release
     regions = resampled(state.cached(state.members[5].photo.digest).regions(), 240, 320)
     for step in (lambda: None, workspace.train):
         step()
-        assert set(own_mask(workspace, "scene-06.jpg")[regions == 3].tolist()) == {said["classes"].index("cup")}
+        assert set(workspace.mask("scene-06.jpg")[regions == 3].tolist()) == {said["classes"].index("cup")}
     now = rows(workspace, "MATCH (r:Region) WHERE r.id IN $ids RETURN r.id, r.label", ids=fixed.id.tolist())
     assert sorted(now) == list(zip(fixed.id, fixed.label, strict=True))

@@ -37,11 +37,12 @@ def test_truncated_tables_come_back_from_the_graph(copied, trained, store, tmp_p
 
 
 def test_a_table_that_is_damaged_in_the_middle_is_noticed(copied, trained):
-    path = next(copied.folder.glob("generations/*/SIMILAR_TO.parquet"))
+    path = next(copied.folder.glob("generations/*/SIMILAR_TO.*.parquet"))
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
-    copied.fix("cup", region=7003)
+    copied.train(parts={"lambda": 4})
+    assert path.read_bytes() != content
     assert whole_graph(copied)["SIMILAR_TO"] == whole_graph(trained)["SIMILAR_TO"]
 
 

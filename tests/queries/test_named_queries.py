@@ -60,23 +60,25 @@ def expectations(t):
     for region in regions.values():
         region.photo = photos[region.id // 1000]
     of_label = dict(grouped(regions.values(), lambda r: r.label))
-    cats = dict(grouped(of_label["cat"], lambda r: r.photo.id))
+    shows = [SimpleNamespace(label=names[e.target], **vars(e)) for e in t["SHOWS"]]
+    counts = Counter((r.photo.id, r.label) for r in regions.values())
+    shows += [
+        SimpleNamespace(label="background", source=p.id, area=p.background) for p in photos.values() if p.background
+    ]
+    cats = {e.source: e.area for e in shows if e.label == "cat"}
     members = dict(grouped(regions.values(), lambda r: home[r.id]))
 
     def area(some):
         return sum(r.area for r in some)
 
-    def photo_count(some):
-        return len({r.photo.id for r in some})
-
     def health(label):
         name = label.name
-        found = [r for r in of_label[name] if (r.photo.id, name) in tags]
+        found = [e for e in shows if e.label == name and (e.source, name) in tags]
         return (
             name,
             sum(tag == name for _, tag in tags),
-            photo_count(found),
-            sum(r.confidence for r in found) / len(found) if found else None,
+            len(found),
+            sum(e.confidence * e.area for e in found) / area(found) if found else None,
             *(label.marked_photos, label.iou, label.checked_on, label.doubt),
         )
 
@@ -85,10 +87,12 @@ def expectations(t):
     alike = {e.source + e.target - asked: e.score for e in t["SIMILAR_TO"] if asked in (e.source, e.target)}
     everything = {"limit": 10**6}
     return {
-        "area-by-label": ({}, [(name, photo_count(some), len(some), area(some)) for name, some in of_label.items()]),
+        "area-by-label": ({}, [
+            (name, len(some), sum(counts[e.source, name] for e in some), area(some))
+            for name, some in grouped(shows, lambda e: e.label)
+        ]),
         "area-by-batch": ({}, [
-            (*key, photo_count(some), area(some))
-            for key, some in grouped(regions.values(), lambda r: (r.photo.batch, r.label))
+            (*key, len(some), area(some)) for key, some in grouped(shows, lambda e: (photos[e.source].batch, e.label))
         ]),
         "batches": ({}, [(1, 26, 25), (2, 2, 2)]),
         "labels": ({}, [(name, value, sum(tag == name for _, tag in tags)) for value, name in names.items()]),
@@ -105,7 +109,7 @@ def expectations(t):
             (id, photos[id].path) for id, tag in tags if tag == "cat" and id not in cats
         ]),
         "region-without-tag": ({"label": "cat"}, [
-            (id, photos[id].path, area(some)) for id, some in cats.items() if (id, "cat") not in tags
+            (id, photos[id].path, share) for id, share in cats.items() if (id, "cat") not in tags
         ]),
         "mixed-communities": (everything, [
             (id, communities[id].label, max(votes.values()) / len(some), len(some), len(votes))
@@ -134,6 +138,9 @@ def expectations(t):
         ]),
         "photos": ({"tag": "cup", "batch": 1, "text": "SCENE-2"}, [
             (p.id, p.path, 1) for p in photos.values() if (p.id, "cup") in tags and p.batch == 1 and "-2" in p.path
+        ]),
+        "photo-labels": ({"image": 4}, [
+            (names[e.target], e.area, e.pieces, e.confidence) for e in t["SHOWS"] if e.source == 4
         ]),
         "photo-tags": ({"image": 4}, [("astronaut",), ("cat",)]),
         "photo-regions": ({"image": 4}, [

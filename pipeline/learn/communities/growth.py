@@ -56,7 +56,7 @@ def _join(training: Training, membership: Ints, links: Ints, photos: Ints, *, ma
         joined = split_off(before, joined, nearest + adjacent, points, subset.regions.photo, steps)
     membership[subset.rows], count = joined, max(int(joined.max()) + 1, len(links))
     source, target = np.hstack([nearest.nonzero(), adjacent.nonzero()])
-    return np.pad(links, (0, count - len(links))) + community_links(joined[source], joined[target], count)
+    return np.pad(links, (0, count - len(links))) + community_links([(joined[source], joined[target])], count)
 
 
 def _link(training: Training, subset: Subset, points: Floats, tags: Tags, photos: Ints) -> sparse.csr_array:
@@ -75,15 +75,16 @@ def _link(training: Training, subset: Subset, points: Floats, tags: Tags, photos
 
 
 def _count_links(training: Training, membership: Ints) -> Ints:
-    count, first_rows = int(membership.max()) + 1, np.zeros(training.photo_ids.max() + 1, int)
+    first_rows = np.zeros(training.photo_ids.max() + 1, int)
     first_rows[training.photo_ids] = training.starts[:-1]
-    links = np.zeros((count, count), int)
-    for table in (SIMILAR_TO, ADJACENT_TO):
-        for page in training.generation.pages(table, *table.keys):
-            ends = (np.divmod(column.to_numpy(), REGIONS_PER_PHOTO) for column in page.columns)
-            one, other = (membership[first_rows[photo] + number] for photo, number in ends)
-            links += community_links(one, other, count)
-    return links
+
+    def communities(ids: Ints) -> Ints:
+        photos = ids // REGIONS_PER_PHOTO
+        return membership[first_rows[photos] + ids - REGIONS_PER_PHOTO * photos]
+
+    pages = (page for table in (SIMILAR_TO, ADJACENT_TO) for page in training.generation.pages(table, *table.keys))
+    ends = ((communities(page[0].to_numpy()), communities(page[1].to_numpy())) for page in pages)
+    return community_links(ends, int(membership.max()) + 1)
 
 
 def _record(training: Training, membership: Ints, photos: Ints) -> None:

@@ -1,7 +1,7 @@
 """The convex mapping from communities to labels (Eq. 4 to 9)."""
 
 import numpy as np
-from scipy.linalg import eigh, solve
+from scipy.linalg import cho_factor, cho_solve, eigh
 from scipy.sparse.csgraph import laplacian
 
 from patchkin.pipeline.maths.arrays import TINY, Floats, Ints
@@ -51,4 +51,4 @@ def carry_marks(affinity: Floats, masses: Floats, smoothing: float, fidelity: fl
     """
     initial = marked_rows(masses, len(affinity))
     left = fidelity * np.diag(initial.sum(axis=1) + UNMARKED_FIDELITY) + smoothing * laplacian(affinity)
-    return solve(left, fidelity * initial, assume_a="pos")
+    return cho_solve(cho_factor(left.astype(np.float32)), fidelity * initial.astype(np.float32))

@@ -1,5 +1,6 @@
 """Which community each region belongs to: by a fresh cut, or by association with the existing ones (Eq. 11 to 14)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,12 +55,15 @@ def centroids(regions: Regions, membership: Ints) -> Floats:
     return unit(np.asarray(sum(members[rows].T @ regions[rows] for rows in blocks(len(regions)))))
 
 
-def community_links(one: Ints, other: Ints, count: int) -> Ints:
-    """(count, count): how many region edges run between each pair, either way, from the communities at their ends.
+def community_links(edges: Iterable[tuple[Ints, Ints]], count: int) -> Ints:
+    """(count, count): how many region edges run between each pair, either way.
 
-    Two regions that are among each other's nearest have two edges, and an edge within a community counts twice.
+    `edges` come in parts, as the communities at their two ends, or -1. Two regions that are among each other's nearest
+    have two edges, and an edge within a community counts twice.
     """
-    one_way = np.bincount((one * count + other)[(one >= 0) & (other >= 0)], minlength=count**2).reshape(count, count)
+    one_way = np.zeros((count, count), int)
+    for one, other in edges:
+        np.add.at(one_way.ravel(), (one * count + other)[(one >= 0) & (other >= 0)], 1)
     return one_way + one_way.T
 
 

@@ -16,7 +16,8 @@ from patchkin.pipeline.learn.teaching.presence_head import fit_presence_head
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats, Ints, centred
 from patchkin.pipeline.workers import in_threads
 
-FOLDS = 4
+FOLDS, ROUGH_FOLDS = 4, 2
+"""The second is for spots, where all that rests on it is a rough estimate."""
 MOST_CHECKED, CHECKED_PIXELS = 100, 60_000
 """Photos and pixels, for the pixel head and the estimates."""
 
@@ -53,20 +54,22 @@ class Teacher:
         classes, whole = len(self.tagged), np.array([example.whole for example in self.examples])
         marks = Marks.of(self.examples, classes)
         checked, shown = self._to_check(whole)
-        folds = np.full(len(whole), FOLDS)
-        folds[checked] = np.arange(len(checked)) % FOLDS
 
-        def fitted(without: int, fair: Bools) -> PatchHead:
-            kept = folds[marks.example] != without
+        def fitted(left_out: Ints, fair: Bools) -> PatchHead:
+            kept = ~np.isin(marks.example, left_out)
             return fit_patch_head(marks[kept], fair[marks.example[kept]], self.anchors, self.carry)
 
         # Spots lie where the readout is wrong. They speak against it only there, unless it has failed as a whole.
-        head = fitted(-1, np.ones_like(whole))
-        logits, seen = self._scored(head)
+        bold, *wary = in_threads(partial(fitted, checked[:0]), [np.ones_like(whole), whole][: 1 if whole.all() else 2])
+        logits, seen = self._scored(bold)
         tags_fail = self._tags_fail(logits, spots=not whole.all() and bool(marks.masses[:, 1:].any()))
-        fair = whole | tags_fail
-        heads = list(in_threads(partial(fitted, fair=fair), range(0 if fair.all() else -1, min(len(checked), FOLDS))))
-        head, *others = [head, *heads] if fair.all() else heads
+        cautious = not tags_fail and bool(self.anchors.pinned[1:].any())
+        # Spots cannot show that a pixel head does no harm, so they get one only where there is little to harm.
+        outlined = fine and not cautious and bool(marks.masses[:, 0].any())
+        folds = FOLDS if whole.any() or outlined else ROUGH_FOLDS
+        left_out = [checked[fold::folds] for fold in range(min(len(checked), folds))]
+        head = wary[0] if wary and not tags_fail else bold
+        others = list(in_threads(partial(fitted, fair=whole | tags_fail), left_out))
         presence = self._presence(seen) if tags_fail else None  # a sound readout has learned what it would
         if not tags_fail:
             spared = self.anchors.pinned & _unaffected(marks, whole)
@@ -78,13 +81,10 @@ class Teacher:
 
         def sampled(number: int) -> PixelSample:
             return self.sample(
-                checked[number], others[number % FOLDS], presence, number, CHECKED_PIXELS // len(checked)
+                checked[number], others[number % folds], presence, number, CHECKED_PIXELS // len(checked)
             )
 
         sample = PixelSample.joined(list(in_threads(sampled, range(len(checked)))))
-        cautious = not tags_fail and bool(self.anchors.pinned[1:].any())
-        # Spots cannot show that a pixel head does no harm, so they get one only where there is little to harm.
-        outlined = fine and not cautious and bool(marks.masses[:, 0].any())
         lesson = _judged(head, sample, shown, whole[checked], needed=needed, cautious=cautious, outlined=outlined)
         return lesson._replace(presence=presence)
 

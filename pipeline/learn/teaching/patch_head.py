@@ -87,10 +87,10 @@ def fit_patch_head(marks: Marks, fair: Bools, anchors: Anchors, carry: Carry | N
         held = _with_carried(held, carry(marks.by_community()), anchors.patches, balance)
 
     features, allowed = centred(marked.tokens, anchors.centre), anchors.patches.allowed
-    wanted, held_weight = masses * balance, held.sum() / len(held)
+    wanted, held_weight = masses * balance, float(held.sum()) / len(held)
     marked_weight = amount / (amount + HALF_WEIGHT)
     draws = batches(wanted.sum(axis=1), BATCH, STEPS, seed=0), batches(held.sum(axis=1), BATCH, STEPS, seed=1)
-    wanted, held = _shares(wanted), _shares(held)
+    wanted, held = (_shares(each).astype(np.float32) for each in (wanted, held))
     # The tags are a loss too: minus the logarithm of the chance of any allowed class. Only its gradient beyond the
     # readout's own counts, or the head would drift even with nothing to learn.
     usual = anchors.beliefs - _shares(anchors.beliefs * allowed)

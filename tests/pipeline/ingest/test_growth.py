@@ -54,7 +54,7 @@ def test_an_update_keeps_ids_and_communities_and_learns_a_new_label(project, sce
     after = whole_graph(project.workspace)
     assert project.workspace.classes() == ["background", "cat", "cup", "astronaut"]
     assert all(set(before[table]) < set(after[table]) for table in ("MEMBER_OF", "SIMILAR_TO"))
-    assert {row[:-1] for row in before["Image"]} < {row[:-1] for row in after["Image"]}  # all but their priority
+    assert {row[:6] for row in before["Image"]} < {row[:6] for row in after["Image"]}  # all but what training finds
     assert len(after["MEMBER_OF"]) == len(after["Region"])
     old = {row[0] for row in before["Community"]}
     assert any(row[0] not in old and row[2] == "astronaut" for row in after["Community"])

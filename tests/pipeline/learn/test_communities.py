@@ -8,9 +8,16 @@ from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities import completion, evidence, neighbours
 from patchkin.pipeline.learn.communities.labelling import soft_labels
 from patchkin.pipeline.learn.communities.mapping import label_cosines, map_labels
-from patchkin.pipeline.learn.communities.membership import associate, centroids, community_links, join, relation
+from patchkin.pipeline.learn.communities.membership import (
+    associate,
+    centroids,
+    community_links,
+    join,
+    relation,
+    split_off,
+)
 from patchkin.pipeline.maths.arrays import unit
-from patchkin.pipeline.maths.normalised_cut import adjacency, normalised_cut, undirected
+from patchkin.pipeline.maths.normalised_cut import normalised_cut, undirected
 from patchkin.pipeline.maths.search import EXACT_UP_TO
 from tests.helpers import regions_of
 
@@ -129,18 +136,32 @@ def test_association_follows_equations_11_to_14():
 
 def test_links_count_each_stored_edge():
     # Regions 0 and 2 are each other's nearest. 0 and 1 share a community, and 3 is in none.
-    edges = adjacency(np.array([0, 2, 1, 0, 3]), np.array([2, 0, 2, 1, 2]), 4)
-    assert community_links(edges, np.array([0, 0, 1, -1])).tolist() == [[2, 3], [3, 0]]
+    one, other = np.array([0, 0, 1, -1])[[[0, 2, 1, 0, 3], [2, 0, 2, 1, 2]]]
+    assert community_links([(one[:2], other[:2]), (one[2:], other[2:])], 2).tolist() == [[2, 3], [3, 0]]
 
 
-def test_new_regions_join_their_like_and_strangers_form_new_communities(rng):
-    kind = np.array([0] * 20 + [1] * 20 + [0, 1, 2, 2, 2])
-    points = unit(np.eye(3)[kind] + rng.normal(0, 0.1, (45, 3)) * (np.arange(45) < 40)[:, None])
-    similarity = points @ points.T - 2 * np.eye(45)
+@pytest.mark.parametrize(
+    ("strangers", "photos", "founded"),
+    [
+        ([2] * 8, [0, 1] * 4, True),
+        ([2] * 8, [0] * 8, False),
+        ([2, 2, 3, 3, 4, 4, 5, 5], [0, 0, 1, 1, 2, 2, 3, 3], False),
+    ],
+    ids=["alike in two photos", "in one photo", "unrelated"],
+)
+def test_new_regions_join_their_like_and_only_strangers_that_are_alike_form_a_community(
+    rng, strangers, photos, founded
+):
+    kind, settled = np.array([0] * 20 + [1] * 20 + [0, 1, *strangers]), np.arange(50) < 40
+    points = np.eye(6)[kind] + rng.normal(0, 0.05, (50, 6)) * settled[:, None]
+    points[42:, 0] += 0.3  # so that they have a community to fall back on
+    similarity = (points := unit(points)) @ points.T - 2 * np.eye(50)
     nearest = sparse.csr_array(similarity >= np.sort(similarity)[:, -5:-4], dtype=np.float32)
-    membership = np.where(np.arange(45) < 40, kind, -1)
-    joined = join(membership, nearest, sparse.csr_array((45, 45)), points, steps=6)
-    assert joined.tolist() == kind.tolist()
+    membership = np.where(settled, kind, -1)
+    joined = join(membership, nearest, sparse.csr_array((50, 50)), points, np.eye(2, dtype=int))
+    assert joined.tolist() == [*kind[:42], *[0] * 8]
+    split = split_off(membership, joined, nearest, points, np.array([9] * 42 + photos), steps=6)
+    assert split.tolist() == [*kind[:42], *[2 * founded] * 8]
 
 
 def test_each_photos_tags_are_predicted_from_the_other_photos(rng):

@@ -10,7 +10,6 @@ from PIL import Image
 from patchkin import InputError, Workspace
 from tests.helpers import (
     iou,
-    own_mask,
     patchkin,
     photo_of,
     read_masks,
@@ -64,7 +63,7 @@ def test_a_collection_without_tags_is_taught_from_masks_alone(project, scenes, u
     project.workspace.teach(masks, scenes / "classes.txt", apply=False)
     project.workspace.train(**options)
     assert project.workspace.evaluate(unseen / "photos", unseen / "masks", unseen / "classes.txt").miou > 75
-    assert (own_mask(project.workspace, "scene-04.jpg") == truth_of(scenes, "scene-04")).all()
+    assert (project.workspace.mask("scene-04.jpg") == truth_of(scenes, "scene-04")).all()
     assert project.workspace.query("label-health").tagged.tolist() == [0, 0, 0]
 
 
@@ -88,7 +87,7 @@ def test_masks_settle_labels_that_always_come_together(project, scenes, unseen):
 def test_one_mask_is_kept_exactly_and_harms_no_other_photo(copied, scenes, unseen, tmp_path):
     before, partial = copied.predict(photo_of(unseen, "scene-03")), truth_of(scenes, "scene-03").astype(int)
     partial[:40] = -1
-    unmarked = own_mask(copied, "scene-03.jpg")[:40]
+    unmarked = copied.mask("scene-03.jpg")[:40]
     assert copied.teach({"scene-03.jpg": partial}).fix.photos == 1
     copied.predict(scenes / "photos/scene-03.jpg", tmp_path / "out", tags=scenes / "tags.csv")
     assert (read_masks(tmp_path / "out/masks")["scene-03.png"] == np.vstack([unmarked, partial[40:]])).all()
@@ -97,14 +96,14 @@ def test_one_mask_is_kept_exactly_and_harms_no_other_photo(copied, scenes, unsee
 
 def test_of_an_export_that_comes_back_only_the_corrected_photo_is_taught(copied, tmp_path):
     coco = json.loads(copied.export("coco", tmp_path / "coco.json").read_text())
-    expected = own_mask(copied, "scene-03.jpg")
+    expected = copied.mask("scene-03.jpg")
     coco["annotations"] = [a for a in coco["annotations"] if (a["image_id"], a["category_id"]) != (4, 2)]
     coco["annotations"].append(
         {"image_id": 4, "category_id": 2, "segmentation": [[0, 0, 30, 0, 30, 10, 15, 20, 0, 10]]}
     )
     (tmp_path / "corrected.json").write_text(json.dumps(coco))
     assert copied.teach(tmp_path / "corrected.json", apply=False).fix.photos == 1
-    mask = own_mask(copied, "scene-03.jpg")
+    mask = copied.mask("scene-03.jpg")
     assert (mask[1:9, 1:29] == 2).all()
     assert (mask[22:] == np.where(expected == 2, 0, expected)[22:]).all()
     assert copied.teach(tmp_path / "corrected.json", apply=False).fix is None
@@ -116,7 +115,7 @@ def test_of_an_export_that_comes_back_only_the_corrected_photo_is_taught(copied,
 def test_outside_the_shapes_is_background_only_if_every_tag_is_drawn(
     copied, tmp_path, drawn, partial, rest_is_background
 ):
-    before = own_mask(copied, "scene-02.jpg")  # a cup
+    before = copied.mask("scene-02.jpg")  # a cup
     coco = {
         "images": [{"id": 1, "file_name": "scene-02.jpg", "width": 320, "height": 240}],
         "categories": [{"id": 1, "name": drawn}],
@@ -124,7 +123,7 @@ def test_outside_the_shapes_is_background_only_if_every_tag_is_drawn(
     }
     (tmp_path / "coco.json").write_text(json.dumps(coco))
     copied.teach(tmp_path / "coco.json", partial=partial, apply=False)
-    kept = (own_mask(copied, "scene-02.jpg") == 3)[20:][before[20:] == 3].mean()
+    kept = (copied.mask("scene-02.jpg") == 3)[20:][before[20:] == 3].mean()
     assert kept == 0 if rest_is_background else kept > 0.9
 
 

@@ -7,7 +7,7 @@ import pytest
 from patchkin import InputError, StoreError, Workspace, WorkspaceError
 from patchkin.graphstore.workspace.writer import writing
 from patchkin.pipeline.maths.arrays import resampled
-from tests.helpers import At, iou, own_mask, patchkin, photo_of, read_masks, rows, snapshot, truth_of, whole_graph
+from tests.helpers import At, iou, patchkin, photo_of, read_masks, rows, snapshot, truth_of, whole_graph
 
 CAT, CUP = 2, 3
 
@@ -47,9 +47,9 @@ def test_agreeing_with_a_mixed_community_moves_no_other_member_and_no_mark(copie
     marked = int(members.index[members == mixed.label][0])
     names = sorted({f"scene-{region // 1000 - 1:02}.jpg" for region in members.index})
     copied.fix("astronaut" if mixed.label != "astronaut" else "cat", region=marked, apply=False)
-    before = [own_mask(copied, name) for name in names]
+    before = [copied.mask(name) for name in names]
     assert copied.fix(mixed.label, community=int(mixed.community), apply=False).fix.regions < len(members)
-    assert all((own_mask(copied, name) == mask).all() for name, mask in zip(names, before, strict=True))
+    assert all((copied.mask(name) == mask).all() for name, mask in zip(names, before, strict=True))
     copied.apply_fixes()
     assert labels_of(copied, [marked]) != {mixed.label}
 
@@ -72,7 +72,7 @@ def test_every_pixel_of_a_fixed_region_has_its_label_whatever_happens_to_the_wor
 
     project.hold_back([f"scene-{number:02}.jpg" for number in (0, 1, 2, *range(14, 28))])
     project.run()
-    state, truth = snapshot(project.workspace), own_mask(project.workspace, "scene-06.jpg")
+    state, truth = snapshot(project.workspace), project.workspace.mask("scene-06.jpg")
     regions = resampled(state.cached(state.members[3].photo.digest).regions(), *truth.shape)
     # One that is mostly cat already, but not wholly.
     number = max(range(regions.max()), key=lambda n: (share := (truth[regions == n] == CAT).mean()) * (share < 0.9))
@@ -97,7 +97,7 @@ def test_a_click_and_a_box_stand_for_the_thing_and_a_new_label_reaches_new_photo
         (top, left), (bottom, right) = np.argwhere(cup).min(axis=0), np.argwhere(cup).max(axis=0) + 1
         copied.fix("mug", photo=f"{name}.jpg", box=(left, top, right, bottom), apply=False)
     copied.fix("cat", photo=scenes / "photos" / "scene-02.jpg", at=(7, 11))
-    mug, mask = copied.classes().index("mug"), own_mask(copied, "scene-02.jpg")
+    mug, mask = copied.classes().index("mug"), copied.mask("scene-02.jpg")
     assert iou(mask == mug, cups["scene-02"]) > 0.7
     assert mask[11, 7] == CAT
     assert (mask == CAT).sum() > 20

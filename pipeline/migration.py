@@ -53,7 +53,7 @@ def migrate(storage: Storage, reporter: Reporter) -> None:
                 for statement in ADDED_IN_FORMAT_3:
                     catalogue.execute(statement)
                 # The model stays in use. The next training learns the marks, and finds each label's health.
-                state.outdate()
+                state.outdate("it comes from an earlier release")
                 rows = [(name, json.dumps(value)) for name, value in vars(state).items()]
                 catalogue.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
                 catalogue.execute("PRAGMA user_version = 3")

@@ -108,4 +108,5 @@ def remember(catalogue: Catalogue, options: Options) -> None:
     catalogue.settings, before, after = new, recipe_of(old), recipe_of(new)
     changed = (before, old.method, old.background) != (after, new.method, new.background)
     if changed or options.get("full") or "surfaces" in options:
-        catalogue.state.outdate(cut=options.get("full", False) or before.cutting != after.cutting)
+        reason = "a full training was asked for" if options.get("full") else "the settings have changed"
+        catalogue.state.outdate(reason, cut=options.get("full", False) or before.cutting != after.cutting)

@@ -27,7 +27,7 @@ def rebuild(storage: Storage, reporter: Reporter, cause: DamagedError) -> None:
             publish_photos(writer, photo_labels(writer), reporter, afresh=afresh, redrawn=redrawn)
         models = [writer.model_file, *map(writer.earlier_model_file, writer.state.earlier_models)]
         if retrain := trained and (afresh or redrawn or not all(map(_loads, models))):
-            writer.state.outdate()
+            writer.state.outdate("it is lost, or what it was fitted to")
     if retrain:
         train(storage, reporter, {})
 

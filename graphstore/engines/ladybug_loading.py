@@ -23,8 +23,8 @@ _TYPES = {int: "INT64", float: "DOUBLE", str: "STRING", bool: "BOOLEAN"}
 BYTES_PER_ROW = 64
 """At most, in the file."""
 SPARE_BYTES, BUFFER_BYTES = 16 * 2**20, 2**30
-CELLS_PER_REGION = 0.5
-"""Changing this many values takes as long as building the whole graph."""
+FEWEST_VALUES, VALUES_PER_REGION = 3_000, 0.5
+"""Changing this many takes as long as building the whole graph."""
 
 
 def build(path: Path, tables: Tables) -> None:
@@ -62,7 +62,7 @@ def draft(tables: Tables, cypher: str) -> Iterator[ladybug.Connection]:
 def _small_differences(tables: Tables, earlier: Tables) -> dict[Nodes, list[Difference]] | None:
     """None if a node has gone, as Ladybug takes its edges out slowly, or if too many values have changed."""
     found: dict[Nodes, list[Difference]] = {nodes: [] for nodes in NODES}
-    allowance = CELLS_PER_REGION * tables.count(REGION)
+    allowance = FEWEST_VALUES + VALUES_PER_REGION * tables.count(REGION)
     for nodes, differences in found.items():
         for difference in tables.differences(nodes, earlier):
             allowance -= sum(rows.sum() for rows in difference.changed.values())

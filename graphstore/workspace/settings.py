@@ -52,6 +52,8 @@ class State:
     """The same two for the readout."""
     tags_at_fit: dict[str, int] = field(default_factory=dict)
     """How many photos had each label then, by its value."""
+    outdated: str = ""
+    """Why the readout must be fitted again, whatever the drift."""
     trained: bool = False
     up_to_date: bool = False
     """Whether the model has seen every photo, tag and setting."""
@@ -73,14 +75,14 @@ class State:
         """So many have come, gone or been retagged."""
         self.up_to_date, self.drift, self.drift_since_fit = False, self.drift + photos, self.drift_since_fit + photos
 
-    def outdate(self, *, cut: bool = False, model: bool = False) -> None:
+    def outdate(self, reason: str, *, cut: bool = False, model: bool = False) -> None:
         """Ask for a new readout. The cut may no longer hold either, or the model be gone."""
-        self.up_to_date, self.photos_at_fit = False, 0
+        self.up_to_date, self.outdated = False, reason
         self.photos_at_cut = 0 if cut else self.photos_at_cut
         self.trained &= not model
 
     def note_fit(self, photos: int, tags: dict[str, int]) -> None:
-        self.drift_since_fit, self.photos_at_fit, self.tags_at_fit = 0, photos, tags
+        self.outdated, self.drift_since_fit, self.photos_at_fit, self.tags_at_fit = "", 0, photos, tags
 
     def note_published(self) -> None:
         self.published, self.published_stamp = self.generation, self.stamp

@@ -32,12 +32,15 @@ class Writer(Reader):
     def __init__(self, root: Path) -> None:
         super().__init__(root, writing=True)
         self.after_commit: list[Callable[[], None]] = []
-        """What cannot be taken back waits here: deleting files, and writing to a server."""
+        """Deleting waits here until nothing can need the files back."""
+        self.server_update: Callable[[], None] | None = None
+        """It comes after that, as it may fail."""
 
     def check_store(self) -> None:
         """Make sure of the store before any long work."""
-        with self.graph() as graph:
-            graph.check()
+        for store in dict.fromkeys([self.settings.store, EMBEDDED]):  # training's drafts are embedded
+            with self.graph(store) as graph:
+                graph.check()
 
     @contextmanager
     def next_generation(self) -> Iterator[Generation]:
@@ -75,7 +78,7 @@ class Writer(Reader):
         if self.settings.store == EMBEDDED:
             update()
         else:
-            self.after_commit.append(update)
+            self.server_update = update
 
 
 def begin_generation(root: Path, state: State) -> None:
@@ -113,7 +116,7 @@ def writing(storage: Storage, *, create: bool = False, commit: bool = True) -> I
                 if commit:
                     writer.commit()
                     kept = writer.state.generation, writer.state.published
-                    for chore in writer.after_commit:
+                    for chore in filter(None, [*writer.after_commit, writer.server_update]):
                         chore()
             finally:
                 _sweep(root, *kept)  # also after a failure, as a full disk wants its space back

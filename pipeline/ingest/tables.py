@@ -63,7 +63,7 @@ def publish_photos(
         if afresh or not photos:
             generation.clear(schema.TABLES)
             writer.model_file.unlink(missing_ok=True)
-            writer.state.outdate(model=True)
+            writer.state.outdate("the tables were made anew", model=True)
         earlier = generation[IMAGE][["id", *schema.IMAGE_FINDINGS]]
         staying = set(earlier.id).intersection(images.id).difference(redrawn)
         departed, arrived = sorted(set(earlier.id) - staying), [p for p in photos if p.id not in staying]

@@ -24,8 +24,8 @@ def needs_cut(state: State, generation: Generation) -> bool:
 
 def reason_to_refit(training: Training, *, cut: bool) -> str | None:
     state, names = training.writer.state, training.writer.labels()
-    if not (state.trained and state.photos_at_fit):
-        return "the settings or the workspace call for it"
+    if state.outdated or not state.trained:
+        return state.outdated or "there is none yet"
     if cut:
         return f"the communities are cut afresh after changes to {counted(state.drift, 'photo')}"
     if state.drift_since_fit >= FIT_DRIFT * state.photos_at_fit:

@@ -29,10 +29,10 @@ from patchkin.pipeline.learn.communities.stage import (
     train_by_communities,
 )
 from patchkin.pipeline.learn.drift import needs_cut, readout_values, reason_to_refit, tag_counts
-from patchkin.pipeline.learn.health import record_checks, record_priorities
 from patchkin.pipeline.learn.marks import Marked
 from patchkin.pipeline.learn.model import Blank, Model
-from patchkin.pipeline.learn.relabelling import Standing, relabel, set_aside
+from patchkin.pipeline.learn.relabelling.health import record_checks, record_priorities
+from patchkin.pipeline.learn.relabelling.stage import Standing, relabel, set_aside
 from patchkin.pipeline.learn.teaching.stage import teach
 from patchkin.pipeline.learn.training import Training
 from patchkin.pipeline.options import Options, remember
@@ -78,7 +78,7 @@ def _train_generation(writer: Writer, fixes: Fixes, reporter: Reporter) -> Chang
         if reason := reason_to_refit(training, cut=cut):
             if state.trained:
                 reporter.say(f"Fitting the model again, as {reason}. Any mask may change.")
-            model, standing = _fit(training, cut=cut), Standing("", {})
+            model, standing = _fit(training, cut=cut), Standing("", {}, training.classes)
         else:
             model = Model.load(writer.model_file)
             standing = set_aside(training, marks)

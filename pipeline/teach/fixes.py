@@ -55,7 +55,7 @@ def take_back(storage: Storage, reporter: Reporter, number: int | None, *, dry_r
     except NothingToLearnError:
         reporter.warn("Without it there is nothing to learn from, so the workspace has no model.")
         with writing(storage, commit=not dry_run) as writer:
-            writer.state.outdate(model=True)
+            writer.state.outdate("there was nothing to learn from", model=True)
     if not dry_run:
         storage.ledger.discard(record.id)
     return replace(changes, fix=Fix(*record))

@@ -169,10 +169,11 @@ def test_the_database_is_the_one_in_the_address_or_else_the_users_home(copied, b
         copied.query("photos")
 
 
-def test_training_reads_with_the_bookmarks_of_its_own_writes(project, bolt, caplog):
+def test_a_query_reads_with_the_bookmark_under_which_the_graph_was_found_current(project, bolt, caplog):
     project.hold_back([f"scene-{number:02}.jpg" for number in range(7, 28)])
+    project.ingest(store=bolt.address)
     with caplog.at_level(logging.DEBUG, "neo4j.io"):
-        project.run(store=bolt.address)
+        project.workspace.query("photos")
     newest, reads = None, 0
     for message in caplog.messages:
         if returned := re.search(r"S: SUCCESS .*'bookmark': '(.*?)'", message):

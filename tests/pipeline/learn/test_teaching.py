@@ -7,9 +7,12 @@ from scipy.optimize import minimize
 from patchkin.pipeline.learn.collection import Tags
 from patchkin.pipeline.learn.communities.mapping import HALF_HELD, UNMARKED_FIDELITY, carry_marks
 from patchkin.pipeline.learn.communities.review import review_priorities
+from patchkin.pipeline.learn.taught import PresenceHead
 from patchkin.pipeline.learn.teaching.checks import is_better
 from patchkin.pipeline.learn.teaching.doubts import INDISTINCT, INSEPARABLE, RARE, UBIQUITOUS, doubts_from_masks
 from patchkin.pipeline.learn.teaching.pixel_head import PixelSample
+from patchkin.pipeline.learn.teaching.presence_head import fit_presence_head
+from patchkin.pipeline.maths.arrays import softmax
 from patchkin.pipeline.maths.local_features import local_features
 from tests.helpers import regions_of
 
@@ -83,3 +86,19 @@ def test_the_queue_puts_doubt_and_stake_first_and_does_not_ask_twice():
     priorities = review_priorities(doubt, stake, centres, answered=np.arange(6) == 5)
     assert np.argsort(-priorities).tolist() == [0, 2, 3, 1, 4, 5]
     assert priorities[5] == 0
+
+
+def test_a_label_that_the_photo_seems_to_lack_gives_way_and_the_background_stays():
+    def photo(disease, lesions):
+        """Ten healthy patches and four lesions, which the patch head finds but cannot name."""
+        patches = np.eye(3, dtype=np.float32)[[0] * 10 + [disease] * lesions + [3 - disease] * (4 - lesions)]
+        return patches, np.float32([[9, 0, 0]] * 10 + [[0, 9, 9]] * 4)
+
+    diseases = np.arange(40) % 2 + 1
+    features = np.stack([PresenceHead.features(*photo(disease, 4)) for disease in diseases])
+    head = fit_presence_head(features, diseases[:, None] == [1, 2])
+    patches, logits = photo(2, 3)
+    adjusted = softmax(head.applied(patches, logits))
+    assert adjusted.argmax(axis=1).tolist() == [0] * 10 + [2] * 4
+    np.testing.assert_allclose(adjusted[:, 0], softmax(logits)[:, 0], rtol=1e-4)
+    assert fit_presence_head(features, np.ones((40, 2), bool)) is None

@@ -4,14 +4,18 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 from scipy import ndimage
 
 from patchkin import Workspace
 from patchkin.graphstore.engines import embedded, server
 from patchkin.graphstore.workspace import generations
-from patchkin.pipeline.learn import reach, training
+from patchkin.pipeline.learn import training
 from patchkin.pipeline.learn.communities import growth
+from patchkin.pipeline.learn.relabelling import reach
+from patchkin.pipeline.learn.relabelling.findings import Findings, Shown
 from tests.helpers import At, assert_consistent, iou, read_masks, rows, snapshot, whole_graph, whole_tables
 
 
@@ -135,3 +139,9 @@ def test_a_kill_while_new_photos_and_a_fix_go_to_the_store(project, store):
     project.run()
     assert_consistent(whole_graph(project.workspace))
     assert_shows_the_masks(project)
+
+
+def test_a_small_label_that_a_fix_is_about_counts_by_its_own_area():
+    before = pd.DataFrame([(0, 1, 0.99), (0, 2, 0.01), (1, 1, 1.0)], columns=["source", "target", "area"])
+    found = [Findings(photo, {}, [Shown(1, 1.0, 1, 1.0)], 0) for photo in (0, 1)]
+    assert reach._change(before, found, np.array([1])) < reach.TOLERANCE < reach._change(before, found, np.array([2]))

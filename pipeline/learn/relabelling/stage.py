@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from patchkin.files import digest_of, flush
-from patchkin.graphstore.schema import IMAGE
-from patchkin.pipeline.learn.findings import Findings, examine, record
+from patchkin.graphstore.schema import IMAGE, SHOWS
 from patchkin.pipeline.learn.model import Model
-from patchkin.pipeline.learn.reach import reached
+from patchkin.pipeline.learn.relabelling.findings import Findings, examine, record
+from patchkin.pipeline.learn.relabelling.reach import reached
 from patchkin.pipeline.learn.training import Training
 from patchkin.pipeline.maths.arrays import Ints
 from patchkin.pipeline.workers import in_threads
@@ -28,6 +28,8 @@ class Standing(NamedTuple):
     latest: str
     models: dict[int, str]
     """That of each photo whose own tags and marks are as they were."""
+    focus: Ints
+    """The labels that the photos with other marks were given, by those or by their masks."""
 
 
 def set_aside(training: Training, marks: dict[str, str]) -> Standing:
@@ -45,7 +47,11 @@ def set_aside(training: Training, marks: dict[str, str]) -> Standing:
         for photo, number in enumerate(training.photo_ids.tolist())
         if trained[photo] and marks.get(str(number)) == state.learned_marks.get(str(number))
     }
-    return Standing(current, models)
+    remarked = [int(number) for number, _ in marks.items() ^ state.learned_marks.items()]
+    named = (mark.value for photo, own in training.marks.items() if photo not in models for mark in own)
+    return Standing(
+        current, models, np.setdiff1d([*training.generation.read(SHOWS, photos=remarked).target, *named], 0)
+    )
 
 
 def relabel(training: Training, model: Model, before: Standing, *, undoing: bool) -> tuple[Ints, dict[str, list[int]]]:
@@ -74,7 +80,7 @@ def relabel(training: Training, model: Model, before: Standing, *, undoing: bool
         if kept and current != before.latest:
             earlier = [(models[own], np.array([at for at, of in standing.items() if of == own])) for own in kept]
             with training.reporter.stage("Labelling the photos that the fixes reach"):
-                yield from reached(training, model, earlier)
+                yield from reached(training, model, earlier, before.focus)
 
     relabelled, earlier_models = np.fromiter(recorded(found()), int), dict[str, list[int]]()
     for photo, digest in standing.items():

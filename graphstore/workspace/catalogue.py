@@ -104,7 +104,12 @@ class Catalogue:
     def photos(self) -> list[PhotoRecord]:
         return [PhotoRecord(*row) for row in self._database.execute("SELECT * FROM photos ORDER BY id")]
 
-    def files(self) -> list[FileRecord]:
+    def photo(self, digest: str) -> PhotoRecord:
+        return PhotoRecord(*self._database.execute("SELECT * FROM photos WHERE digest = ?", [digest]).fetchone())
+
+    def files(self, ending: str = "") -> list[FileRecord]:
+        """All, or those of the photos that have a path with this ending."""
+        some = "WHERE digest IN (SELECT digest FROM files WHERE substr(path, -length(?1)) = ?1)" if ending else ""
         edits: dict[str, tuple[TagEdit, ...]] = {}
         for digest, tag, added in self._database.execute("SELECT * FROM tag_edits ORDER BY rowid"):
             edits[digest] = (*edits.get(digest, ()), TagEdit(tag, bool(added)))
@@ -118,7 +123,7 @@ class Catalogue:
                 edits.get(digest, ()),
             )
             for source, path, digest, fingerprint, tags in self._database.execute(
-                "SELECT * FROM files ORDER BY source, path"
+                f"SELECT * FROM files {some} ORDER BY source, path", [ending] if ending else []
             )
         ]
 

@@ -4,7 +4,6 @@ A source is a folder, and no source lies inside another. Photos that were named 
 are kept by their folder too, but that folder claims nothing else.
 """
 
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -129,14 +128,7 @@ def named_files(paths: Sequence[Path], sources: dict[str, Path], files: list[Fil
     A path is a place on disk or, failing that, a path within a source, as the graph shows it.
     """
     within: dict[Path, list[FileRecord]] = {}
-    # Taking every file's path apart is slow, so first look for the names in its text.
-    names = {os.path.normcase(each.name) for path in paths for each in (path, path.resolve())}
-    folders = {source: str(folder) for source, folder in sources.items()}
     for file in files:
-        if len(paths) == 1 and not any(
-            name in os.path.normcase(f"{folders[file.source]}/{file.path}") for name in names
-        ):
-            continue
         location, relative = sources[file.source] / file.path, Path(file.path)
         for place in (location, *location.parents, relative, *relative.parents[:-1]):
             within.setdefault(place, []).append(file)
@@ -156,11 +148,13 @@ def named_files(paths: Sequence[Path], sources: dict[str, Path], files: list[Fil
 
 def one_photo(catalogue: Catalogue, path: Path) -> tuple[PhotoRecord, set[int] | None]:
     """The photo at a path, as for `named_files`, and its labels."""
-    files = catalogue.files()
-    named = named_files([path], catalogue.sources(), files)
+    try:  # most often it is a file's own name, which spares reading all
+        named = named_files([path], catalogue.sources(), files := catalogue.files(ending=path.name))
+    except InputError, UnicodeEncodeError:
+        named = named_files([path], catalogue.sources(), files := catalogue.files())
     if len(digests := {file.digest for file in named}) > 1:
         raise InputError(f"{path} holds {some_of(sorted(file.path for file in named))}; name one photo.")
-    photo = next(photo for photo in catalogue.photos() if photo.digest in digests)
+    photo = catalogue.photo(digests.pop())
     copies = [file for file in files if file.digest == photo.digest]
     return photo, Vocabulary.of(catalogue).photo_labels(copies).get(photo.digest)
 

@@ -3,6 +3,7 @@
 import unicodedata
 import zipfile
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from patchkin.errors import InputError, first_line
@@ -68,6 +69,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
+@lru_cache(4096)  # a collection has few tags, and each is asked for many times
 def folded(text: str) -> str:
     """What is left to compare once case, spacing and letter width are set aside."""
     return tidy(unicodedata.normalize("NFKC", text)).casefold()

@@ -1,5 +1,6 @@
 """Comparing a folder with the catalogue: which files are new, moved, saved again, replaced or gone."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -126,27 +127,30 @@ def _identify(
     listing: Listing, known: Known, reporter: Reporter, *, thorough: bool
 ) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
     """The digest and fingerprint of each photo, and the reasons for skipping the other files."""
-    seen = {(known.sources[file.source] / file.path, file.fingerprint): file.digest for file in known.files}
-
-    def identify(path: str) -> tuple[str, str]:
+    folders = {name: str(folder) for name, folder in known.sources.items()}
+    seen = {(os.path.normpath(f"{folders[f.source]}/{f.path}"), f.fingerprint): f.digest for f in known.files}
+    marks, identities, skipped = {}, {}, dict(listing.skipped)
+    for path in listing.paths:
         location = listing.folder / path
-        mark = fingerprint(location) if location.is_file() else ""
-        if (location, mark) in seen:
-            return seen[location, mark], mark
-        content = PhotoFile(location).read()
+        marks[path] = fingerprint(location) if location.is_file() else ""
+        if digest := seen.get((str(location), marks[path])):
+            identities[path] = digest, marks[path]
+
+    def identify(path: str) -> str:
+        content = PhotoFile(listing.folder / path).read()
         stored_size(content)
         if thorough:
             decode(content, long_side=64)
-        return digest_of(content), mark
+        return digest_of(content)
 
-    answers = reporter.track("Looking at files", for_each(identify, listing.paths), len(listing.paths))
-    identities, skipped = {}, dict(listing.skipped)
-    for answer, path in zip(answers, listing.paths, strict=True):
+    unknown = [path for path in listing.paths if path not in identities]
+    answers = reporter.track("Looking at files", for_each(identify, unknown), len(unknown))
+    for answer, path in zip(answers, unknown, strict=True):
         if isinstance(answer, UnreadableError):
             skipped[path] = str(answer)
         else:
-            identities[path] = answer
-    return identities, skipped
+            identities[path] = answer, marks[path]
+    return {path: identities[path] for path in listing.paths if path in identities}, skipped
 
 
 def _resaved(placement: Placement, found: list[FileRecord], cache: FeatureCache) -> dict[str, str]:

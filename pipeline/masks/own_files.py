@@ -71,13 +71,14 @@ class OwnFiles:
 
     def checksum(self, name: str) -> str | None:
         """None if there is nothing to lose. A power cut can leave a file empty."""
-        path = self.folder / name
-        if not path.is_file():
+        path = os.path.join(self.folder, name)  # a Path takes longer than a mask's checksum
+        if not os.path.isfile(path):
             return "not a file" if self.exists(name) else None
-        if not path.stat().st_size:
-            return None
-        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-            return hashlib.sha256(content).hexdigest()
+        with open(path, "rb", buffering=0) as file:
+            if not file.read(1):
+                return None
+            with mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+                return hashlib.sha256(content).hexdigest()
 
     def write(self, entry: Entry, content: bytes) -> bool:
         """False if a foreign file is in the way."""

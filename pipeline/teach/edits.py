@@ -6,8 +6,9 @@ from patchkin.errors import InputError
 from patchkin.graphstore.workspace.ledger import FixRecord
 from patchkin.graphstore.workspace.storage import Storage
 from patchkin.pipeline.inputs.drawings.drawing import Drawing
+from patchkin.pipeline.inputs.folders import files_below
 from patchkin.pipeline.masks.outputs import MASKS, RUN, open_output, read_stamp, run_origin
-from patchkin.pipeline.masks.own_files import Entry
+from patchkin.pipeline.masks.own_files import Entry, OwnFiles
 from patchkin.pipeline.masks.pictures import read_mask
 from patchkin.pipeline.masks.snapshot import Snapshot
 from patchkin.pipeline.reporting import Reporter, counted, some_of
@@ -19,13 +20,17 @@ def teach_edits(storage: Storage, reporter: Reporter, out: Path) -> None:
     """Record each as a fix. An edit is read once, so a fix that is taken back does not return with the next run."""
     if not (out / MASKS).is_dir():
         return
+    with OwnFiles(out) as files:
+        names = {*files.entries, *files_below(out / MASKS, f"{MASKS}/")}
+        if not (edited := sorted(name for name in names if name.startswith(f"{MASKS}/") and files.is_foreign(name))):
+            return
     with storage.reading() as reader:
         snapshot = Snapshot.load(reader)
     workspace, taught = snapshot.state.workspace, []
     by_name = {f"{MASKS}/{member.stem}.png": member for member in snapshot.members}
     by_photo = {key: m for m in snapshot.members for key in (m.photo.digest, run_origin(workspace, m.photo.id))}
     with open_output(out, snapshot.owner, snapshot.class_names) as files:
-        for name in sorted({*by_name, *(name for name in files.entries if name.startswith(f"{MASKS}/"))}):
+        for name in edited:
             entry = files.entries.get(name, Entry(name))
             own = by_photo.get(entry.photo) or by_photo.get(entry.origin) if entry.command == RUN else None
             member = own if entry.command else by_name.get(name)

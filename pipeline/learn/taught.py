@@ -32,8 +32,7 @@ class PixelInputs(NamedTuple):
 
     shape: tuple[int, ...]
     candidates: Ints
-    local: Floats
-    """(features, pixels)."""
+    local: list[Floats]
     coarse: Floats
     refined: Floats
     """(candidates, pixels): the patches' probabilities, interpolated or refined by colour, on a logarithmic scale."""
@@ -49,6 +48,10 @@ class PixelInputs(NamedTuple):
         levels = np.log1p(np.arange(256, dtype=np.float32) / 2.55) / 4
         refined[candidates.searchsorted(scores.classes)] = [cv2.LUT(each, levels).ravel() for each in scores.maps]
         return cls(pixels.shape[:2], candidates, local_features(pixels), coarse, refined)
+
+    def local_at(self, pixels: slice | Ints) -> Floats:
+        """(features, those pixels). Stacking all at once would take a tenth of the head's time."""
+        return np.array([each[pixels] for each in self.local])
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class PixelHead:
         maps = np.empty(seen.coarse.shape, np.uint8)
         for some in blocks(len(maps[0]), 4096):  # which stay in the processor's cache
             own = seen.coarse[:, some], seen.refined[:, some], seen.candidates
-            maps[:, some] = 255 * softmax(self.logits(self.hidden(seen.local[:, some], *own), *own), axis=0)
+            maps[:, some] = 255 * softmax(self.logits(self.hidden(seen.local_at(some), *own), *own), axis=0)
         return Scores(values[seen.candidates], list(maps.reshape(-1, *seen.shape)))
 
 

@@ -12,8 +12,8 @@ WIDEST_WINDOW = 41
 TEXTURE_WINDOWS = (7, 27)
 
 
-def local_features(pixels: Pixels) -> Floats:
-    """(30, height * width): Lab, its differences across scales, and the shape and roughness of lightness."""
+def local_features(pixels: Pixels) -> list[Floats]:
+    """30 flat maps: Lab, its differences across scales, and the shape and roughness of lightness."""
     lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab).astype(np.float32)
     scales = [cv2.split(cv2.GaussianBlur(lab, (0, 0), sigma)) for sigma in SIGMAS]
     widest = cv2.split(cv2.blur(lab, (WIDEST_WINDOW, WIDEST_WINDOW)))
@@ -30,7 +30,7 @@ def local_features(pixels: Pixels) -> Floats:
     relative = [each / contrast for each in (differences[0], *shapes[:3])]
     upright = middle[1:4]  # poles stand, and the sky is above
     maps = [*scales[0], *differences, *shapes, *texture, *relative, *upright]
-    return np.stack(maps).reshape(len(maps), -1)
+    return [each.ravel() for each in maps]
 
 
 def _derivatives(lightness: Floats) -> list[Floats]:

@@ -49,7 +49,7 @@ class PixelSample:
         coarse, refined = np.zeros((2, classes, len(kept)), np.float32)
         coarse[seen.candidates], refined[seen.candidates] = seen.coarse[:, kept], seen.refined[:, kept]
         weight, photos = 1 / chances[kept], np.full(len(kept), photo)
-        return cls(seen.local[:, kept], coarse, refined, truth[kept], by_tags[kept], weight, photos)
+        return cls(seen.local_at(kept), coarse, refined, truth[kept], by_tags[kept], weight, photos)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

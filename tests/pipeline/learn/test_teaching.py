@@ -75,7 +75,7 @@ def test_each_reason_why_tags_cannot_pin_a_label_down():
 def test_a_dark_line_is_a_ridge_and_a_step_is_an_edge():
     pixels = np.full((60, 90, 3), 200, np.uint8)
     pixels[:, 20], pixels[:, 60:] = 0, 0
-    gradient, largest, smallest = local_features(pixels).reshape(30, 60, 90)[12:15, 30]
+    gradient, largest, smallest = np.reshape(local_features(pixels), (30, 60, 90))[12:15, 30]
     assert (largest.argmax(), smallest[20]) == (20, pytest.approx(0, abs=1e-3))
     assert gradient.argmax() in (59, 60)
 

@@ -43,9 +43,9 @@ def assert_resumes(project, undisturbed):
 def test_kills_at_every_stage(project, store, unseen, undisturbed):
     project.run(store=store)
     add_batch(project, unseen)
+    encoding = [("SIGKILL", "Encoding photos", 3), ("SIGINT", "Encoding photos", 1)]  # no store takes part in it
     for name, stage, steps in [
-        ("SIGKILL", "Encoding photos", 3),
-        ("SIGINT", "Encoding photos", 1),
+        *(encoding if store == "embedded" else ()),
         ("SIGKILL", "Writing the graph", 4),
         ("SIGKILL", "Mapping labels to communities", 2),
         ("SIGKILL", "Writing labels to the graph", 1),
@@ -60,11 +60,11 @@ def test_kills_at_every_stage(project, store, unseen, undisturbed):
     assert "Joining communities" not in project.recorder.stages
 
 
-def test_writes_that_fail_give_one_line_and_lose_nothing(project, store, unseen, undisturbed):
-    project.run(store=store)
+def test_writes_that_fail_give_one_line_and_lose_nothing(project, unseen, undisturbed):
+    project.run()
     add_batch(project, unseen)
     # The first limit stops the feature cache; the second lets that through, and stops the embedded graph.
-    for size in [20_000, *[400_000] * (store == "embedded")]:
+    for size in (20_000, 400_000):
         failed = patchkin(
             "run", "photos", "--tags", "tags.csv", "--out", "out", "-w", "workspace", cwd=project.folder,
             preexec_fn=lambda size=size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),

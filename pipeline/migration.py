@@ -11,9 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
-from pyarrow import ArrowInvalid
 
 from patchkin.errors import BusyError, DamagedError, WorkspaceError
 from patchkin.files import flush, write_whole
@@ -21,7 +19,7 @@ from patchkin.graphstore.schema import IMAGE, LABEL, REGION, REGIONS_PER_PHOTO, 
 from patchkin.graphstore.workspace import ledger
 from patchkin.graphstore.workspace.catalogue import ADDED_IN_FORMAT_3
 from patchkin.graphstore.workspace.features import FeatureCache
-from patchkin.graphstore.workspace.generations import Generation
+from patchkin.graphstore.workspace.generations import Generation, open_parquet
 from patchkin.graphstore.workspace.ledger import ANSWER, PIXELS, POINT, FixRecord, Mark
 from patchkin.graphstore.workspace.settings import State
 from patchkin.graphstore.workspace.storage import CATALOGUE, FEATURES, FIXES, LOCK, Storage, generation_folder
@@ -80,8 +78,9 @@ def _page_tables(root: Path, state: State) -> None:
     for path in old.glob("*.safetensors"):
         write_whole(new.folder / path.name, path.read_bytes())
     for table in TABLES:
-        with suppress(OSError, ArrowInvalid):  # it is rebuilt like any other
-            new[table] = pd.read_parquet(old / f"{table.name}.parquet", page_checksum_verification=True)
+        # A damaged table is rebuilt like any other.
+        with suppress(DamagedError), open_parquet(old / f"{table.name}.parquet") as file:
+            new[table] = file.read().to_pandas()
     with suppress(DamagedError):
         _sum_regions(new)
     for folder in (*new.folder.parent.glob("*/"), new.folder.parent):

@@ -7,7 +7,7 @@ writes only the pages that it touches, and two generations differ only where the
 import errno
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -138,16 +138,20 @@ class Generation:
                 parts.append(file.read(wanted))
         return pa.concat_tables(parts or [_arrow(table, {}).select(wanted)])
 
-    @contextmanager
-    def _opened(self, name: str) -> Iterator[parquet.ParquetFile]:
-        path = self.folder.parent / PAGES / name
-        try:
-            with parquet.ParquetFile(path, page_checksum_verification=True) as file:
-                yield file
-        except (pa.ArrowInvalid, OSError) as error:
-            if getattr(error, "errno", None) not in (None, errno.ENOENT):  # the system's trouble, and not the file's
-                raise
-            raise DamagedError(path) from error
+    def _opened(self, name: str) -> AbstractContextManager[parquet.ParquetFile]:
+        return open_parquet(self.folder.parent / PAGES / name)
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[parquet.ParquetFile]:
+    """A file that is lost or damaged raises a DamagedError."""
+    try:
+        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (pa.ArrowInvalid, OSError) as error:
+        if getattr(error, "errno", None) not in (None, errno.ENOENT):  # the system's trouble, and not the file's
+            raise
+        raise DamagedError(path) from error
 
 
 def _photo_ids(table: Table, rows: pa.Table) -> NDArray[np.int64]:

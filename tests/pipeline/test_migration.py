@@ -1,5 +1,6 @@
 """Workspaces of format 2, written by the code of the release that had it. That comes from git's history."""
 
+import errno
 import io
 import json
 import os
@@ -58,7 +59,7 @@ def supplied(folder):
         return [catalogue.execute(f"SELECT * FROM {table}").fetchall() for table in ("photos", "files", "labels")]
 
 
-def test_a_released_workspace_opens_whole_though_its_migration_is_killed(released, store):
+def test_a_released_workspace_opens_whole_though_its_migration_is_killed(released, store, monkeypatch):
     folder, said = released
     (generation,) = (folder / "generations").iterdir()
     tables = {table: pd.read_parquet(generation / f"{table.name}.parquet") for table in TABLES if table is not SHOWS}
@@ -66,6 +67,14 @@ def test_a_released_workspace_opens_whole_though_its_migration_is_killed(release
     for moment in ("the second fix", "Updating the catalogue") if store == "embedded" else ():
         killed = subprocess.run([sys.executable, "-c", KILLED_AT, folder, moment], cwd=TESTS.parent, check=False)
         assert killed.returncode == -signal.SIGKILL
+
+    def full_disk(path, content):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("patchkin.graphstore.workspace.generations.write_whole", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            Workspace(folder)
 
     workspace = Workspace(folder)
     assert (workspace.status().format, workspace.status().store, supplied(folder)) == (3, store, given)

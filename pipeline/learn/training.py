@@ -13,6 +13,7 @@ from scipy import sparse
 from patchkin.errors import DamagedError
 from patchkin.graphstore.engines.embedded import read_draft
 from patchkin.graphstore.schema import (
+    ADJACENT_TO,
     COMMUNITY,
     IMAGE,
     LABEL,
@@ -21,7 +22,6 @@ from patchkin.graphstore.schema import (
     REGION,
     REGIONS_PER_PHOTO,
     TAGGED,
-    Edges,
 )
 from patchkin.graphstore.workspace.features import Arrays
 from patchkin.graphstore.workspace.generations import Generation
@@ -47,7 +47,7 @@ FEWEST_ORDINARY = 0.1
 
 SIDES = {"left": 0, "top": 0, "right": 1, "bottom": 1}
 MOST_SAMPLED = 4_000
-"""Photos whose descriptors are in memory together. The cut and the readout gain nothing from more regions."""
+"""Photos whose descriptors are in memory together. The number of communities stops growing at half as many."""
 
 
 @dataclass(frozen=True)
@@ -119,17 +119,16 @@ class Training:
         membership[self.region_ids.searchsorted(members.source)] = communities
         return membership
 
-    def region_edges(self, table: Edges, subset: Subset, photos: Ints | None = None) -> sparse.csr_array:
-        """(its regions, its regions), directed as they are stored: from those of these photos, or from all."""
-        asked = self.photo_ids[subset.photos if photos is None else photos]
-        edges, ids = self.generation.read(table, *table.keys, photos=asked), self.region_ids[subset.rows]
-        source, target = positions(ids, edges.source), positions(ids, edges.target)
-        return adjacency(source[target >= 0], target[target >= 0], len(ids))
+    def adjacent(self, subset: Subset, photos: Ints) -> sparse.csr_array:
+        """(its regions, its regions): the ADJACENT_TO edges of these of its photos, directed as they are stored."""
+        edges = self.generation.read(ADJACENT_TO, *ADJACENT_TO.keys, photos=self.photo_ids[photos])
+        ids = self.region_ids[subset.rows]
+        return adjacency(positions(ids, edges.source), positions(ids, edges.target), len(ids))
 
-    def sample(self, membership: Ints | None = None, also: Ints | None = None) -> Subset:
-        """All photos or a draw from them. Given `membership`, only those in communities, and one of each of these."""
+    def sample(self, membership: Ints, also: Ints | None = None) -> Subset:
+        """All photos or a draw from them. If there are communities, only photos in them, and one of each."""
         photos = self.given_tags.draw(MOST_SAMPLED)
-        if membership is not None:
+        if membership.max() >= 0:
             photos = photos[membership[self.starts[photos]] >= 0]
             lacking = (membership >= 0) & ~np.isin(membership, membership[np.isin(self.photo_of, photos)])
             photos = np.union1d(photos, self.photo_of[lacking][np.unique(membership[lacking], return_index=True)[1]])

@@ -17,14 +17,14 @@ PHOTOS_AT_ONCE = 2_000
 
 def cut_afresh(training: Training) -> None:
     """Make the region graph and its communities anew, for the sample."""
-    recipe, sample = training.recipe, training.sample()
+    recipe, sample = training.recipe, training.sample(membership := np.full(len(training.region_ids), -1))
     training.generation.clear([SIMILAR_TO, MEMBER_OF, COMMUNITY])
     training.writer.state.note_cut(len(training.digests))
     with training.reporter.stage("Linking similar regions"):
         nearest = _link(training, sample, points := search_points(sample.regions), training.tags, sample.photos)
     with training.reporter.stage("Cutting communities"):
-        count, membership = recipe.communities or community_count(len(points)), np.full(len(training.region_ids), -1)
-        edges = nearest + training.region_edges(ADJACENT_TO, sample)
+        count = recipe.communities or community_count(len(points))
+        edges = nearest + training.adjacent(sample, sample.photos)
         membership[sample.rows] = cut(edges, points, count, recipe.cut_steps)
         _record(training, membership, sample.photos)
 
@@ -50,7 +50,7 @@ def _join(training: Training, membership: Ints, links: Ints, photos: Ints, *, ma
     """Fill in these photos' part of `membership`. Returns the links with theirs added."""
     subset, steps = training.sample(membership, also=photos), training.recipe.cut_steps
     nearest = _link(training, subset, points := search_points(subset.regions), training.given_tags, photos)
-    adjacent, before = training.region_edges(ADJACENT_TO, subset, photos), membership[subset.rows]
+    adjacent, before = training.adjacent(subset, photos), membership[subset.rows]
     joined = join(before, nearest, adjacent, points, links)
     if may_split:
         joined = split_off(before, joined, nearest + adjacent, points, subset.regions.photo, steps)

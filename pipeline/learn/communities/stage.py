@@ -5,13 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from patchkin.graphstore.schema import (
-    ADJACENT_TO,
-    CO_OCCURS_WITH,
-    COMMUNITY,
-    LABEL,
-    LABELED_AS,
-)
+from patchkin.graphstore.schema import CO_OCCURS_WITH, COMMUNITY, LABEL, LABELED_AS
 from patchkin.graphstore.workspace.features import read_arrays, write_arrays
 from patchkin.pipeline.inputs.tags.vocabulary import BACKGROUND
 from patchkin.pipeline.learn.communities.completion import forgotten_tags, leave_one_out_scores
@@ -25,10 +19,7 @@ from patchkin.pipeline.learn.communities.counting import (
 from patchkin.pipeline.learn.communities.evidence import community_presence, initial_labels
 from patchkin.pipeline.learn.communities.labelling import BACKGROUND_SCORE, soft_labels
 from patchkin.pipeline.learn.communities.mapping import community_affinity, label_cosines, map_labels
-from patchkin.pipeline.learn.communities.membership import (
-    Communities,
-    centroids,
-)
+from patchkin.pipeline.learn.communities.membership import Communities, centroids
 from patchkin.pipeline.learn.communities.readout import CommunityReadout
 from patchkin.pipeline.learn.communities.review import Labelled, summarise_communities
 from patchkin.pipeline.learn.heads import fit_head, fit_kernel_head
@@ -46,7 +37,7 @@ def train_by_communities(training: Training, links: Ints) -> Readout:
     ids, membership = training.generation[COMMUNITY].id.to_numpy(), training.membership()
     sample, recipe, labels = training.sample(membership), training.recipe, len(training.values)
     regions, tags = sample.regions, training.tags[sample.photos]
-    communities = Communities(membership[sample.rows], links, training.region_edges(ADJACENT_TO, sample))
+    communities = Communities(membership[sample.rows], links, training.adjacent(sample, sample.photos))
     with training.reporter.stage("Mapping labels to communities"):
         if not training.has_contrast:
             training.generation.clear([LABELED_AS])
@@ -105,9 +96,9 @@ def restore_mapping(training: Training) -> None:
     training.generation[LABELED_AS] = edges[edges.source.isin(training.generation[COMMUNITY].id)]
 
 
-def record_summaries(training: Training, labelled: Labelled, doubted: Bools) -> None:
+def record_summaries(training: Training, membership: Ints, labelled: Labelled, doubted: Bools) -> None:
     """Once the regions are labelled, give each community its label and its place in the review queue."""
-    generation, membership = training.generation, training.membership()
+    generation = training.generation
     communities, names = generation[COMMUNITY], np.array([BACKGROUND, *generation[LABEL].name])
     sample, answered = training.sample(membership), communities.id.isin(training.answered).to_numpy()
     centres = centroids(sample.regions, membership[sample.rows])
@@ -122,12 +113,8 @@ def _map_labels(training: Training, sample: Subset, communities: Communities, ev
 
     Y is `evidence`, or Eq. 3 with a last column for the background. Returns X, (communities, Y's columns).
     """
-    recipe, tags, values, ids = (
-        training.recipe,
-        training.tags,
-        training.values,
-        training.generation[COMMUNITY].id.to_numpy(),
-    )
+    recipe, tags, values = training.recipe, training.tags, training.values
+    ids = training.generation[COMMUNITY].id.to_numpy()
     affinity = community_affinity(training.pull("community_links", ids, ids).toarray())
     pairs = record_label_pairs(training)
     if recipe.initial_labels == "counts" and training.background:

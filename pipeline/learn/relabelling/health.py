@@ -10,7 +10,7 @@ from patchkin.pipeline.learn.communities.review import Labelled
 from patchkin.pipeline.learn.communities.stage import record_summaries
 from patchkin.pipeline.learn.teaching.doubts import SURE_NEED, UNTAGGED, doubts_from_masks, photo_priorities
 from patchkin.pipeline.learn.teaching.fitting import Lesson
-from patchkin.pipeline.learn.training import Training, positions
+from patchkin.pipeline.learn.training import Subset, Training, positions
 from patchkin.pipeline.maths.arrays import Floats, Ints
 
 
@@ -28,10 +28,10 @@ def record_checks(training: Training, lesson: Lesson | None) -> None:
 
 def record_priorities(training: Training) -> None:
     """From the labelled regions: which labels are in doubt, and which photos and communities are worth a look."""
-    generation = training.generation
+    generation, membership = training.generation, training.membership()
     labels, regions = generation[LABEL], generation.read(REGION, "label", "confidence", "marked")
     columns = pd.Index([BACKGROUND, *labels.name]).get_indexer(pd.Index(regions.label))
-    doubts, checked = _doubts(training, columns), (labels.checked_on == "masks").to_numpy()
+    doubts, checked = _doubts(training, training.sample(membership), columns), (labels.checked_on == "masks").to_numpy()
     generation[LABEL] = labels.assign(doubt=doubts)
 
     needs = np.where(checked, 1 - labels.iou / 100, np.where(pd.notna(doubts), 1, SURE_NEED))
@@ -43,12 +43,11 @@ def record_priorities(training: Training) -> None:
     generation[IMAGE] = images.assign(priority=priority.round(3))
     if generation.count(COMMUNITY):
         labelled = Labelled(training.area, training.at_frame, columns, regions.marked.to_numpy())
-        record_summaries(training, labelled, np.append(False, pd.notna(doubts) & ~checked))
+        record_summaries(training, membership, labelled, np.append(False, pd.notna(doubts) & ~checked))
 
 
-def _doubts(training: Training, columns: Ints) -> np.ndarray:
+def _doubts(training: Training, sample: Subset, columns: Ints) -> np.ndarray:
     """For each label, why tags cannot pin it down, or None. `columns` has each region's class."""
-    sample = training.sample(training.membership() if training.generation.count(COMMUNITY) else None)
     doubts, of_tags = np.full(len(training.classes), UNTAGGED, object), training.classes.searchsorted(training.values)
     labelled = positions(of_tags, columns[sample.rows])
     doubts[of_tags] = doubts_from_masks(sample.regions, training.given_tags, sample.photos, labelled)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from patchkin.pipeline.inputs.tags.advice import FEWEST_PHOTOS
 from patchkin.pipeline.learn.taught import PresenceHead
 from patchkin.pipeline.maths.adam import Adam
 from patchkin.pipeline.maths.arrays import TINY, Bools, Floats
@@ -9,13 +10,11 @@ from patchkin.pipeline.maths.arrays import TINY, Bools, Floats
 STEPS, LEARNING_RATE = 300, 0.3
 WEIGHT_DECAY = 0.01
 """Against the sum of the photos' losses."""
-FEWEST_PHOTOS = 5
-"""With a tag and without it. Any other label is never held back."""
 
 
 def fit_presence_head(features: Floats, tags: Bools) -> PresenceHead | None:
     """`features` is (photos, width + labels), and `tags` is (photos, labels). None if no tag can be learned."""
-    learned = np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)) >= FEWEST_PHOTOS
+    learned = np.minimum(tags.sum(axis=0), (~tags).sum(axis=0)) >= FEWEST_PHOTOS  # others are never held back
     if not learned.any() or len(learned) < 2:
         return None
     weights, bias = np.zeros((features.shape[1], len(learned)), np.float32), np.zeros(len(learned), np.float32)

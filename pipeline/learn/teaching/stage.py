@@ -11,10 +11,7 @@ from patchkin.pipeline.learn.communities.mapping import carry_marks, community_a
 from patchkin.pipeline.learn.communities.stage import read_scores, record_scores
 from patchkin.pipeline.learn.model import Model
 from patchkin.pipeline.learn.taught import PatchHead, PixelInputs, PresenceHead, Taught
-from patchkin.pipeline.learn.teaching.doubts import (
-    UBIQUITOUS,
-    doubts_from_tags,
-)
+from patchkin.pipeline.learn.teaching.doubts import UBIQUITOUS, doubts_from_tags
 from patchkin.pipeline.learn.teaching.examples import Example, Marks, Patches, marked_columns
 from patchkin.pipeline.learn.teaching.fitting import Lesson, Teacher
 from patchkin.pipeline.learn.teaching.patch_head import Anchors, Carry
@@ -59,7 +56,7 @@ def teach(training: Training, model: Model) -> tuple[Model, Lesson | None]:
         examples = list(in_threads(example, photos))
         drawn = tags.draw(np.clip(SAMPLED_SCORES // len(classes), 20, SAMPLED_PHOTOS))
         collection = Patches.joined(list(in_threads(lambda photo: patches_of(photo, training.encoded(photo)), drawn)))
-        centre = training.sample(membership if carry else None).regions.centre
+        centre = training.sample(membership).regions.centre
         anchors = Anchors.of(collection, centre, pinned, background=training.background)
         fully_tagged = tags.known & ~np.isin(np.arange(len(training.digests)), photos)
         lesson = Teacher(examples, collection, fully_tagged, anchors, tagged, carry, pixels).teach(
